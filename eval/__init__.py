@@ -1,0 +1,1 @@
+"""Benchmarks and their peers: `python -m eval NAME --data FOLDER`."""

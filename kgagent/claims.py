@@ -1,0 +1,63 @@
+"""What users bring: claims, the names of things, and what a schema declares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Triple = tuple[str, str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """One row of input, less surrounding spaces. Facts of a graph are read as claims too.
+
+    Attributes:
+        text: The passage that the claim was extracted from.
+        source: The id, path, file name or URL of the document that it was extracted from.
+        provider: Who asserts it.
+        label: Whether it holds, for `teach` and `accept`. Never affects a verdict.
+        extra: The row's other columns, which pass through to the output.
+        problem: Why the row could not be read, with its place. Such a claim gets an `error` verdict.
+    """
+
+    head: str
+    relation: str
+    tail: str
+    id: str | None = None
+    text: str | None = None
+    source: str | None = None
+    provider: str | None = None
+    valid_from: str | None = None
+    valid_to: str | None = None
+    label: bool | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    problem: str | None = None
+
+    @property
+    def triple(self) -> Triple:
+        return self.head, self.relation, self.tail
+
+    @property
+    def sourced(self) -> bool:
+        """Whether it names its own text, and so holds only if that text states it."""
+        return bool(self.text or self.source)
+
+
+class Name(NamedTuple):
+    """What an entity or relation is called. `types` are readable names."""
+
+    id: str
+    name: str
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+
+
+class Declaration(NamedTuple):
+    """A constraint stated by a schema or a person. `value` is the type, for a domain or range."""
+
+    relation: str
+    kind: Literal[
+        "domain", "range", "single-valued", "single-headed", "symmetric", "asymmetric", "irreflexive"
+    ]
+    value: str = ""

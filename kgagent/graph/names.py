@@ -1,0 +1,33 @@
+"""Ids as people read them, and as they are compared."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from urllib.parse import unquote
+
+_URI = re.compile(r"<?(?:https?|urn|file):\S+")
+_PREFIXED = re.compile(r"(?:[a-z]{2,}:)+(?=[^\s:/]+$)")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_JOINER = re.compile(r"(?<=[^\W\d])-(?=\w)|(?<=\w)-(?=[^\W\d])|[\s_]+")
+_DOT = re.compile(r"(?<!\d)[.,](?!\d)|[.,](?= |$)")
+
+
+@lru_cache(maxsize=1 << 16)
+def readable(id: str) -> str:
+    """Return `Marie Curie` for `http://example.org/Marie_Curie`, `dbr:Marie_Curie` or `Marie_Curie`."""
+    if _URI.fullmatch(id):
+        id = unquote(re.split(r"[/#]", id.strip("<>").rstrip("/#"))[-1])
+    elif prefix := _PREFIXED.match(id):
+        id = id[prefix.end() :]
+    return id.replace("_", " ").strip() or id
+
+
+def relation_words(name: str) -> str:
+    """Return `birth place` for `birthPlace`, and `works at` for `WORKS_AT`."""
+    return _HUMP.sub(" ", readable(name)).lower()
+
+
+def normalised(name: str) -> str:
+    """Fold case, width, word joiners and stops. Signs, digits and accents still tell names apart."""
+    folded = unicodedata.normalize("NFKC", name).casefold().replace("’", "'")
+    return " ".join(_JOINER.sub(" ", _DOT.sub(" ", folded)).split()) or name

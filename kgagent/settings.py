@@ -1,0 +1,50 @@
+"""Every setting: from an argument, else `KGAGENT_*`, else the workspace's `settings.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from kgagent.errors import InputError
+
+Effort = Literal["fast", "normal", "best"]
+
+
+class Settings(BaseSettings):
+    """See docs/settings.md for what each one means."""
+
+    model_config = SettingsConfigDict(env_prefix="KGAGENT_", frozen=True, extra="forbid")
+
+    supported: float = Field(0.9, gt=0.5, le=1)
+    refuted: float = Field(0.1, ge=0, lt=0.5)
+    prior: float | None = Field(None, gt=0, lt=1)
+    encoding: str = "utf-8-sig"
+
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    reader: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    wording: dict[str, str] = {}
+
+    fetch: bool = False
+    wikipedia: str | None = None
+    allow_hosts: tuple[str, ...] = ()
+
+    llm: str = "local"
+    local_llm: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    llm_budget: int | None = Field(None, ge=0)
+
+    @classmethod
+    def load(cls, file: Path | None = None, **arguments: Any) -> "Settings":
+        """Merge the sources. An argument of None is one that was not given."""
+        try:
+            stored = tomllib.loads(file.read_text("utf-8-sig")) if file and file.exists() else {}
+            given = {name: value for name, value in arguments.items() if value is not None}
+            return cls(**stored | EnvSettingsSource(cls)() | given)
+        except (tomllib.TOMLDecodeError, UnicodeError) as error:
+            raise InputError(f"{file}: {error}. Mend or delete it.") from error
+        except SettingsError as error:
+            raise InputError(f"{error}. Write lists and tables in KGAGENT_* variables as JSON.") from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"Setting {first['loc'][0]}={first['input']!r}: {first['msg']}.") from error
