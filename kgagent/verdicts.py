@@ -73,6 +73,7 @@ class Verdict:
         signals: Each stage that ran, and how far it moved the log-odds.
         suggestion: For a refuted claim, the likely right fact.
         linked: The graph's ids for head, relation and tail; None where it has none.
+        rivals: Other claims of the same batch that cannot hold together with this one, as written.
     """
 
     claim: Claim
@@ -84,6 +85,7 @@ class Verdict:
     signals: Mapping[str, float] = field(default_factory=dict)
     suggestion: Triple | None = None
     linked: tuple[str | None, str | None, str | None] = (None, None, None)
+    rivals: tuple[Triple, ...] = ()
 
     @property
     def id(self) -> str | None:

@@ -83,19 +83,22 @@ class Graph:
 
     def changed(self, added: Ids | None = None, removed: Ids | None = None) -> "Graph":
         """Return this graph less the `removed` rows, plus the `added` ones."""
-        keys = self._keys
+        offsets, labels, neighbours = self.edges
+        keys, degrees = self._keys, np.diff(offsets)
+        size, kinds = len(self.entities), 2 * len(self.relations)
         if removed is not None and len(removed):
             gone = self._both_ways(removed[self.contains(removed)])
-            keys = np.delete(keys, np.searchsorted(keys, gone))
+            places = np.searchsorted(keys, gone)
+            keys, labels, neighbours = (np.delete(column, places) for column in (keys, labels, neighbours))
+            degrees -= np.bincount(gone // size // kinds, minlength=size)
         if added is not None and len(added):
             new = self._both_ways(added)
             new = new[~_among(new, keys)]
-            keys = np.insert(keys, np.searchsorted(keys, new), new)
-        size, labels = max(len(self.entities), 1), max(2 * len(self.relations), 1)
-        offsets = np.searchsorted(keys, np.arange(len(self.entities) + 1) * labels * size)
-        pairs = keys // size
-        edges = Edges(offsets, (pairs % labels).astype(np.int32), (keys - pairs * size).astype(np.int32))
-        return replace(self, edges=edges)
+            places = np.searchsorted(keys, new)
+            labels = np.insert(labels, places, new // size % kinds)
+            neighbours = np.insert(neighbours, places, new % size)
+            degrees += np.bincount(new // size // kinds, minlength=size)
+        return replace(self, edges=Edges(np.concatenate([[0], degrees.cumsum()]), labels, neighbours))
 
     def __len__(self) -> int:
         return len(self.edges.labels) // 2
@@ -161,15 +164,18 @@ class Graph:
         return ordered[np.diff(ordered, prepend=-1) != 0]
 
 
-def patched(arrays: Arrays, patch: Patch) -> None:
-    """Apply a patch in place."""
-    for name, (rows, values) in patch.items():
-        missing = int(rows.max(initial=-1)) + 1 - len(arrays[name])
-        if missing > 0:
-            arrays[name] = np.concatenate(
-                [arrays[name], np.zeros((missing, *values.shape[1:]), values.dtype)]
-            )
-        arrays[name][rows] = values
+def patched(arrays: Arrays, *patches: Patch) -> None:
+    """Apply patches in order. Arrays that change are replaced by copies, as readers may hold the old ones."""
+    lengths: dict[str, int] = {}
+    for patch in patches:
+        for name, (rows, _) in patch.items():
+            lengths[name] = max(lengths.get(name, len(arrays[name])), int(rows.max(initial=-1)) + 1)
+    for name, length in lengths.items():
+        old = arrays[name]
+        arrays[name] = np.concatenate([old, np.zeros((length - len(old), *old.shape[1:]), old.dtype)])
+    for patch in patches:
+        for name, (rows, values) in patch.items():
+            arrays[name][rows] = values
 
 
 def _number(fact: Triple, entities: dict[str, int], relations: dict[str, int]) -> Row:

@@ -10,6 +10,7 @@ _PREFIXED = re.compile(r"(?:[a-z]{2,}:)+(?=[^\s:/]+$)")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _JOINER = re.compile(r"(?<=[^\W\d])-(?=\w)|(?<=\w)-(?=[^\W\d])|[\s_]+")
 _DOT = re.compile(r"(?<!\d)[.,](?!\d)|[.,](?= |$)")
+_CODE = re.compile(r"[/:]\S|[A-Za-z]\d|\d[A-Za-z]")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -31,3 +32,12 @@ def normalised(name: str) -> str:
     """Fold case, width, word joiners and stops. Signs, digits and accents still tell names apart."""
     folded = unicodedata.normalize("NFKC", name).casefold().replace("’", "'")
     return " ".join(_JOINER.sub(" ", _DOT.sub(" ", folded)).split()) or name
+
+
+@lru_cache(maxsize=1 << 16)
+def identity(id: str) -> str:
+    """Return what all spellings of one id share: `Melanoma` and `MELANOMA` are one entity.
+
+    Case matters in URIs, in codes that mix letters with digits, and in symbols such as `Co` and `CO`.
+    """
+    return id if len(id) < 3 or _CODE.search(id) else normalised(id)

@@ -1,0 +1,1 @@
+"""The workspace: versions of facts, labels and models, in SQLite and model files."""

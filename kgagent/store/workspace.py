@@ -1,0 +1,193 @@
+"""A workspace's database: one writer and many readers, across threads and processes."""
+
+import getpass
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from kgagent.claims import Declaration, Name
+from kgagent.errors import InputError, WorkspaceError
+from kgagent.graph.index import Arrays, Patch
+from kgagent.store import tensors
+from kgagent.store.records import Change, Event, Fact, Label, Version
+from kgagent.store.schema import migrate
+
+DATABASE = "workspace.sqlite"
+WAIT_SECONDS = 30
+
+_AMONG = "version IN (SELECT value FROM json_each(?))"
+_FACT = "head, relation, tail, valid_from, valid_to"
+_VERSION = "SELECT number, parent, kind, who, at, why, added, removed, labels FROM versions"
+
+
+class Workspace:
+    """Rows never change once committed, so a reader that knows its versions needs no transaction."""
+
+    def __init__(self, folder: Path, *, new: bool = False) -> None:
+        self.folder = folder
+        self._threads = threading.local()
+        if not new and not (folder / DATABASE).is_file():
+            raise WorkspaceError(f"{folder} is not a workspace. Make one with `kgagent init {folder}`.")
+        with self._failures():
+            if new:
+                self._database.execute("PRAGMA journal_mode = WAL")
+            elif not self._rows("PRAGMA user_version")[0][0]:
+                raise sqlite3.DatabaseError("it is empty")
+            migrate(self._database, folder)
+
+    def close(self) -> None:
+        """Close this thread's connection; the next use opens another."""
+        if database := vars(self._threads).pop("database", None):
+            database.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the one write lock. What `append` adds inside is durable at the end, or absent."""
+        with self._failures(), self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield
+
+    def append(self, change: Change, parent: int | None, who: str | None = None) -> Version:
+        """Add a version, inside `writing`."""
+        number = self.latest() + 1
+        added = sum(event.added for event in change.events)
+        when = datetime.now(UTC).isoformat(timespec="seconds")
+        counts = added, len(change.events) - added, len(change.labels)
+        version = Version(number, parent, change.kind, who or _user(), when, change.why, *counts)
+        file = change.checkpoint and tensors.save_checkpoint(
+            self.folder / "models", number, change.checkpoint
+        )
+        first = self._rows("SELECT coalesce(max(number), 0) + 1 FROM labels")[0][0]
+        labels = list(enumerate(change.labels, first))
+        self._insert("versions", [(*version, file)])
+        self._insert("events", [(number, n, *e.fact, *e[1:]) for n, e in enumerate(change.events)])
+        self._insert("names", [(number, *n[:3], _json(n.aliases), _json(n.types)) for n in change.names])
+        self._insert("declarations", [(number, *declaration) for declaration in change.declarations])
+        self._insert("labels", [(n, number, *label.fact, *label[1:]) for n, (label, _) in labels])
+        self._insert("findings", [(n, found) for n, (_, found) in labels])
+        if change.patch:
+            self._insert("patches", [(number, tensors.packed_patch(change.patch))])
+        if change.fusion is not None:
+            self._insert("fusions", [(number, tensors.packed(change.fusion))])
+        return version
+
+    def latest(self) -> int:
+        return int(self._rows("SELECT coalesce(max(number), 0) FROM versions")[0][0])
+
+    def versions(self) -> list[Version]:
+        return [Version(*row) for row in self._rows(f"{_VERSION} ORDER BY number")]
+
+    def lineage(self, version: int) -> list[int]:
+        """Return the versions that make up this one, oldest first."""
+        parents = dict(self._rows("SELECT number, parent FROM versions"))
+        if version not in parents:
+            raise InputError(f"{self.folder} has versions 1 to {len(parents)}, not {version}.")
+        lineage = [version]
+        while parent := parents[lineage[-1]]:
+            lineage.append(parent)
+        return lineage[::-1]
+
+    def events(self, versions: Sequence[int], where: str = "1", *values: str) -> Iterator[tuple[int, Event]]:
+        """Yield the events of these versions, in order, each with its version."""
+        query = f"SELECT version, {_FACT}, added, verdict FROM events WHERE {_AMONG} AND ({where})"
+        with self._failures():
+            for row in self._database.execute(f"{query} ORDER BY version, place", (_json(versions), *values)):
+                yield row[0], Event(Fact(*row[1:6]), bool(row[6]), row[7])
+
+    def facts_about(self, lineage: frozenset[int], *start: str) -> list[Fact]:
+        """Return the facts of a lineage that begin with this head, relation and, if given, tail."""
+        where = " AND ".join(f"{column} = ?" for column in Fact._fields[: len(start)])
+        query = f"SELECT version, added, {_FACT} FROM events INDEXED BY events_by_head WHERE {where}"
+        rows = self._rows(f"{query} ORDER BY version, place", *start)
+        present = {Fact(*fact): added for version, added, *fact in rows if version in lineage}
+        return [fact for fact, added in present.items() if added]
+
+    def names(self, versions: Sequence[int]) -> dict[str, Name]:
+        query = f"SELECT id, name, description, aliases, types FROM names WHERE {_AMONG} ORDER BY rowid"
+        return {
+            id: Name(id, name, description, tuple(orjson.loads(aliases)), tuple(orjson.loads(types)))
+            for id, name, description, aliases, types in self._rows(query, _json(versions))
+        }
+
+    def declarations(self, versions: Sequence[int]) -> tuple[Declaration, ...]:
+        query = f"SELECT relation, kind, value FROM declarations WHERE {_AMONG} ORDER BY rowid"
+        return tuple(Declaration(*row) for row in self._rows(query, _json(versions)))
+
+    def labels(self, versions: Sequence[int], after: int = 0) -> dict[int, Label]:
+        """Return by number the labels of these versions, and rejections, which outlive a rollback."""
+        rows = self._rows(
+            f"SELECT number, {_FACT}, holds, taught, text, source FROM labels WHERE version > ? "
+            f"AND version <= ? AND ({_AMONG} OR (holds = 0 AND NOT taught)) ORDER BY number",
+            *(after, versions[-1], _json(versions)),
+        )
+        return {
+            number: Label(Fact(*fact), holds if holds is None else bool(holds), bool(taught), text, source)
+            for number, *fact, holds, taught, text, source in rows
+        }
+
+    def findings(self, labels: Sequence[int]) -> dict[int, bytes]:
+        query = "SELECT label, stages FROM findings WHERE label IN (SELECT value FROM json_each(?))"
+        return dict(self._rows(query, _json(labels)))
+
+    def checkpoint(self, versions: Sequence[int]) -> tuple[int, Path] | None:
+        """Return the last of these versions that has a checkpoint, and its file."""
+        query = f"SELECT number AS version, checkpoint FROM versions WHERE {_AMONG} AND checkpoint NOT NULL"
+        rows = self._rows(f"{query} ORDER BY number DESC LIMIT 1", _json(versions))
+        return (rows[0][0], self.folder / "models" / rows[0][1]) if rows else None
+
+    def patches(self, versions: Sequence[int]) -> list[Patch]:
+        rows = self._rows(f"SELECT arrays FROM patches WHERE {_AMONG} ORDER BY version", _json(versions))
+        return [tensors.unpacked_patch(data) for (data,) in rows]
+
+    def fusion(self, versions: Sequence[int]) -> Arrays | None:
+        query = f"SELECT arrays FROM fusions WHERE {_AMONG} ORDER BY version DESC LIMIT 1"
+        rows = self._rows(query, _json(versions))
+        return tensors.unpacked(rows[0][0]) if rows else None
+
+    @property
+    def _database(self) -> sqlite3.Connection:
+        if not hasattr(self._threads, "database"):
+            self._threads.database = sqlite3.connect(
+                self.folder / DATABASE, WAIT_SECONDS, isolation_level=None
+            )
+            self._threads.database.execute("PRAGMA synchronous = FULL")
+        database: sqlite3.Connection = self._threads.database
+        return database
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._failures():
+            return self._database.execute(query, values).fetchall()
+
+    def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
+        if rows:
+            self._database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                problem = "is being changed by another writer. Try again when it has finished"
+            elif isinstance(error, sqlite3.OperationalError):
+                problem = f"cannot be used ({error}), and is unchanged. Check free disk space and permissions"
+            else:
+                problem = f"has a damaged {DATABASE} ({error}). Restore it from a copy, or run `init` anew"
+            raise WorkspaceError(f"{self.folder} {problem}.") from error
+
+
+def _json(values: Sequence[object]) -> str:
+    return orjson.dumps(values).decode()
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user without a name.
+        return "unknown"
