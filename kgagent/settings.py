@@ -33,6 +33,8 @@ class Settings(BaseSettings):
     llm: str = "local"
     local_llm: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     llm_budget: int | None = Field(None, ge=0)
+    llm_concurrency: int = Field(4, ge=1)
+    llm_timeout: float = Field(120, gt=0)
 
     @classmethod
     def load(cls, file: Path | None = None, **arguments: Any) -> "Settings":
