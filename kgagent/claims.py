@@ -18,6 +18,7 @@ class Claim:
         label: Whether it holds, for `teach` and `accept`. Never affects a verdict.
         extra: The row's other columns, which pass through to the output.
         problem: Why the row could not be read, with its place. Such a claim gets an `error` verdict.
+        statement: What an edge with no predicate says, as a sentence. `relation` is then empty.
     """
 
     head: str
@@ -32,6 +33,7 @@ class Claim:
     label: bool | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
     problem: str | None = None
+    statement: str | None = None
 
     @property
     def triple(self) -> Triple:
