@@ -1,0 +1,197 @@
+"""The English that wording rests on: word classes, and the verbs behind common nouns."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def _table(rows: dict[str, str]) -> dict[str, str]:
+    return {word: value for words, value in rows.items() for word in words.split()}
+
+
+ARTICLES = _words("a an the")
+AUXILIARIES = _words("is are was were can cannot could may might must should will would does did do had")
+NEGATIONS = _words("not never")
+PREPOSITIONS = _words(
+    """about above across after against along among around as at before behind below beside between by
+    during for from in inside into near of on onto outside over than through to toward towards under until
+    upon via with within without"""
+)
+
+VERBS = _words(
+    """accept acquire act activate admire advise affect appear apply approve assess attack attend become
+    begin believe belong bind block border bring build buy call carry cause cite coach collaborate come
+    compete complicate compose connect consist contain contribute control convert cover create cure date
+    deal decrease defeat define depend depict derive describe design develop diagnose die direct discover
+    dislike distribute drive eat edit emigrate employ enable end enter establish exhibit exist export extend
+    fight flow follow found fund give go govern graduate grow happen hate help hire hold host implement
+    import improve include increase induce influence inherit inhibit interact invent invest involve join
+    kill know launch lead leave lie like live love maintain make manage manufacture marry meet mention move
+    need occur offer open operate oppose originate own paint participate pass perform play precede prevent
+    produce provide publish reach receive reduce refer regulate relate release rely replace report represent
+    require reside result retire rule run sell send serve settle share sign sing speak specialise specialize
+    sponsor star start stay study succeed supervise supply support surround take target teach trade travel
+    treat use visit win work write"""
+)
+NOUNS_TOO = _words(
+    """act block border call cause coach control cover cure date deal design end export fund host import
+    influence lead need offer play release report result rule share sign sponsor star start study support
+    target trade use work"""
+)
+"""Verbs that, standing alone, name a thing."""
+
+INTRANSITIVE = _words(
+    """act appear belong collaborate compete consist contribute depend die emigrate flow graduate happen
+    interact invest live move occur originate participate partner perform play refer reside result retire
+    serve settle sign specialise specialize star stay study teach travel vote work debut return fight"""
+)
+"""Verbs whose past form is active before a preposition: `worked at`, but `was founded in`."""
+
+PAST = _words(
+    """ate became began bought brought built came drew drove fell flew fought gave grew held knew led left
+    lost made met ran sang sold spoke took taught went won wrote beat"""
+)
+PARTICIPLES = _words(
+    """born bought bound brought built chosen drawn driven found given grown held known led made paid seen
+    set shot shown sold spoken sung taken taught won written"""
+)
+STATES = _words(
+    """affiliated associated based called caused composed connected contained controlled derived employed
+    found governed headquartered included involved known led linked listed located managed married named
+    operated owned related required set situated spoken used"""
+)
+"""Participles that describe how things are, and so take `is`."""
+
+ADJECTIVES = _words(
+    """active adjacent available capable close compatible dependent different east equal equivalent famous
+    identical native next north opposite part present responsible same similar south west"""
+)
+MUTUAL = _words(
+    """adjacent ally border borders collaborated collaborates collaborator colleague connected cousin
+    competes competitor different diplomatic divorced equivalent friend friends interacts marriage married
+    marry merged neighbor neighbors neighbour neighbours partner partnered related relative rival same
+    sibling similar spouse synonym teammate twin twinned"""
+)
+"""Words of relations that hold both ways."""
+
+PLACES = _words(
+    """area borough city continent country county district location municipality nation neighborhood
+    neighbourhood place province region site state territory town venue village"""
+)
+TIMES = _words("date day month time year")
+GROUPS = _words("band club company denomination group league organisation organization party team union")
+BELONGING = _words("citizen element instance kind member part participant resident subclass type")
+"""Nouns after which `of X` says what the tail is: `member of political party`."""
+
+ROLES = _table(
+    {
+        "author writer": "{tail} wrote {head}",
+        "screenwriter": "{tail} wrote the screenplay of {head}",
+        "architect designer": "{tail} designed {head}",
+        "actor actress cast star": "{tail} acted in {head}",
+        "composer": "{tail} composed {head}",
+        "creator": "{tail} created {head}",
+        "developer": "{tail} developed {head}",
+        "director": "{tail} directed {head}",
+        "discoverer": "{tail} discovered {head}",
+        "distributor": "{tail} distributed {head}",
+        "editor": "{tail} edited {head}",
+        "founder": "{tail} founded {head}",
+        "illustrator": "{tail} illustrated {head}",
+        "inventor": "{tail} invented {head}",
+        "manufacturer maker": "{tail} made {head}",
+        "operator": "{tail} operates {head}",
+        "painter": "{tail} painted {head}",
+        "performer singer": "{tail} performed {head}",
+        "producer": "{tail} produced {head}",
+        "publisher": "{tail} published {head}",
+        "translator": "{tail} translated {head}",
+        "winner": "{tail} won {head}",
+    }
+)
+"""Nouns for whoever does something, and what they do."""
+
+OFFICES = _words(
+    """capital ceo cfo chair chairman chairperson coach cto governor leader manager mayor owner president"""
+)
+"""Nouns for a post that one holds at a time."""
+
+MANY = _words(
+    """brother child customer daughter employee ingredient member parent part product sister son student
+    subsidiary supplier symptom"""
+)
+"""Nouns of which a thing often has several, so that they take `a`."""
+
+UNCOUNTED = ("ss", "us", "is", "ics", "series", "species", "quarters", "sales", "earnings", "alias")
+"""Endings of nouns that only look plural."""
+
+INITIALISMS = _words("ceo cfo coo cto cpu gdp id isbn url")
+
+THINGS = _words(
+    """actor agent album animal artist athlete author book capital company food home movie music office
+    organization person politician product school sport sports stadium university"""
+)
+"""Common kinds of entity, which some graphs put at the start of a relation's name."""
+
+EVENTS = _table(
+    {
+        "birth": "was born",
+        "death": "died",
+        "burial resting": "was buried",
+        "foundation founding formation inception establishment": "was founded",
+        "creation": "was created",
+        "construction": "was built",
+        "discovery": "was discovered",
+        "dissolution": "was dissolved",
+        "filming": "was filmed",
+        "graduation": "graduated",
+        "incorporation": "was incorporated",
+        "launch": "was launched",
+        "manufacture production": "was made",
+        "marriage wedding": "was married",
+        "opening": "opened",
+        "origin": "originated",
+        "publication": "was published",
+        "release": "was released",
+        "residence": "lived",
+        "retirement": "retired",
+        "start": "started",
+        "end": "ended",
+        "headquarters headquarter hq": "is headquartered",
+        "narrative story": "is set",
+        "work": "worked",
+    }
+)
+"""Nouns for what happens at a place or time, and the verb that says so."""
+
+ONCE = _words("birth born death died burial buried foundation founding formation inception founded")
+"""Words of events that happen to a thing once."""
+
+HAVING = _table(
+    {
+        "award prize honor honour medal": "{head} received {tail}",
+        "citizenship nationality": "{head} is from {tail}",
+        "employer workplace": "{head} worked for {tail}",
+        "team club": "{head} played for {tail}",
+        "league": "{head} played in {tail}",
+        "school university college education alma": "{head} studied at {tail}",
+        "occupation profession job": "{head} is a {tail}",
+        "instrument": "{head} plays {tail}",
+        "residence hometown": "{head} lived in {tail}",
+        "headquarters hq": "{head} is headquartered in {tail}",
+        "spouse": "{head} married {tail}",
+        "office": "{head} held office in {tail}",
+        "position post": "{head} served as {tail}",
+        "inception": "{head} was founded in {tail}",
+        "war battle conflict": "{head} took part in {tail}",
+        "work": "{tail} is a work by {head}",
+        "type class category": "{head} is a {tail}",
+    }
+)
+"""Nouns, and the usual way to say that one has such a thing."""
+
+FILLERS = _words("main mater member name notable primary sports")
+"""Words that add nothing to the noun beside them: `notable work` is said as `work` is."""
+
+PRESENT = {"spoken": "speaks", "written": "wrote", "sung": "sang", "taken": "took", "given": "gave"}
+"""The active verb for a participle that follows its object, as in `languages spoken`."""
