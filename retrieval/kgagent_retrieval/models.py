@@ -1,6 +1,8 @@
 """The one place where Hugging Face models are found or downloaded."""
 
 import logging
+import os
+import sys
 from pathlib import Path, PurePosixPath
 
 from kgagent_retrieval.errors import RetrievalError
@@ -16,8 +18,8 @@ def model_folder(name: str) -> Path:
     """Return the folder to give `from_pretrained`, for a model's name on the hub or a local folder.
 
     A cached model costs no network call. Any other is announced with its size and downloaded:
-    settings, tokenizer and safetensors weights only. Also quietens transformers, which the caller
-    is about to use.
+    settings, tokenizer and safetensors weights only. Also quietens transformers, without
+    importing it.
 
     Raises:
         RetrievalError: The model is not on this machine and cannot be downloaded.
@@ -100,7 +102,12 @@ def _needed(files: list[str]) -> list[str]:
 
 
 def _quieten() -> None:
-    from transformers.utils import logging as chatter
+    """Importing transformers takes seconds, so if it is not loaded yet, set what it will read then."""
+    from huggingface_hub.utils import disable_progress_bars
 
-    chatter.set_verbosity_error()
-    chatter.disable_progress_bar()
+    disable_progress_bars()
+    if chatter := sys.modules.get("transformers.utils.logging"):
+        chatter.set_verbosity_error()
+        chatter.disable_progress_bar()
+    else:
+        os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
