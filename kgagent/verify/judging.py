@@ -7,11 +7,9 @@ numbered evidence. Either way the model only points at evidence that it was show
 import json
 import logging
 import math
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import replace
 from threading import Lock
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -19,13 +17,12 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field
 
 from kgagent import progress
-from kgagent.claims import Name
 from kgagent.errors import KgagentError, ModelError
-from kgagent.graph.names import normalised
 from kgagent.graph.wording import Wording
 from kgagent.llm import LLM, LocalLLM, ReplyError, render
 from kgagent.llm.screening import gives_orders
 from kgagent.verdicts import Quote, Reason
+from kgagent.verify.citations import Entails, Exhibit, borne_out, checked, clip, evidence, screened, text_of
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent_retrieval.errors import RetrievalError
 
@@ -35,7 +32,6 @@ FEATURES = ("logit", "cited logit")
 
 Search = Callable[[Linked, str], Sequence[Quote]]
 LookUp = Callable[[str], Sequence[str]]
-Entails = Callable[[str, str], float]
 
 
 class Weight(NamedTuple):
@@ -55,9 +51,8 @@ OPINION = Weight(0.4, limit=1.5)
 
 _CPU_BUDGET, _GPU_BUDGET, _API_BUDGET = 50, 1000, 200
 _LOCAL_PASSAGES, _LOCAL_LENGTH = 3, 900
-_API_PASSAGES, _API_LENGTH = 8, 2000
+_API_PASSAGES = 8
 _FAILURES_IN_A_ROW = 5
-_CITED_SENTENCE = re.compile(r"\s*([^\[\]]+?)[\s.]*((?:\[\d{1,3}(?:, ?\d{1,3})*\] ?)+)[.\s]*")
 
 
 class Case(NamedTuple):
@@ -139,7 +134,7 @@ class Judge:
         """Whether the model could say anything about this claim."""
         if gives_orders(self._sentence(linked)):
             return False
-        return bool(_screened(passages)) or (self.llm.named and not linked.claim.sourced)
+        return bool(screened(passages)) or (self.llm.named and not linked.claim.sourced)
 
     def judge(self, cases: Sequence[Case]) -> Findings:
         """Return what the model adds to each case's log-odds; NaN where it was not asked or failed."""
@@ -208,14 +203,14 @@ class Judge:
 
     def _question(self, case: Case) -> tuple[str, list[Quote]]:
         """Return the yes-or-no question, and the passages in it."""
-        claim, shown, room = _clip(self._sentence(case.linked), _LOCAL_LENGTH), [], _LOCAL_LENGTH
-        for passage in _screened(case.passages)[:_LOCAL_PASSAGES]:
+        claim, shown, room = clip(self._sentence(case.linked), _LOCAL_LENGTH), [], _LOCAL_LENGTH
+        for passage in screened(case.passages)[:_LOCAL_PASSAGES]:
             if not shown or len(passage.text) <= room:
                 shown.append(passage)
                 room -= len(passage.text)
         if not shown:
             return render("recall", claim=claim), []
-        texts = (_clip(passage.text, _LOCAL_LENGTH) for passage in shown)
+        texts = (clip(passage.text, _LOCAL_LENGTH) for passage in shown)
         return render("read", passages="\n".join(texts), claim=claim), shown
 
     def _read(self, llm: LocalLLM, case: Case) -> _Ruling:
@@ -226,12 +221,9 @@ class Judge:
             return _opinion(logit, claim)
         added = READING(logit)
         if added > 0:
-            cited = _checked(linked, shown, 1)
+            cited = checked(linked, shown, 1)
             return _Ruling(logit, added, [_plain(1, claim, cited)]) if cited else _opinion(logit, claim)
-        reason: Reason = "not in source" if linked.claim.sourced else "weak evidence"
-        read = tuple(replace(passage, stance="neutral") for passage in shown if linked.claim.sourced)
-        sentence = f"In the language model's opinion, the passages do not say that {claim}."
-        return _Ruling(logit, added, [Point(-1, reason, sentence, read)])
+        return _Ruling(logit, added, [_unstated(linked, claim, shown)])
 
     def _reason(self, case: Case) -> _Ruling:
         linked, exhibits = case.linked, _exhibits(case)
@@ -240,7 +232,7 @@ class Judge:
         system = _instructions(case)
         reply = self.llm.ask(self._prompt(case, exhibits, may_ask=may_ask), Judgement, system=system)
         found, facts = self._follow_up(linked, reply)
-        found = [passage for passage in found if passage not in exhibits]
+        found = [passage for passage in found if text_of(passage) not in map(text_of, exhibits)]
         if found or facts:
             exhibits += found
             reply = self.llm.ask(self._prompt(case, exhibits, looked_up=facts), Judgement, system=system)
@@ -251,153 +243,97 @@ class Judge:
         if not logit:
             return _Ruling(0.0, 0.0)
         numbered = dict(enumerate(exhibits, 1))
-        cited = _checked(linked, [numbered[n] for n in dict.fromkeys(reply.citations) if n in numbered], side)
+        cited = checked(linked, [numbered[n] for n in dict.fromkeys(reply.citations) if n in numbered], side)
         if cited:
             point = _plain(side, claim, cited)
-            written = self._written(reply.explanation, numbered, cited)
-            return _Ruling(logit, REASONING(logit), [point._replace(sentence=written or point.sentence)])
+            if self._entails:
+                grounds = {number: item for number, item in numbered.items() if item in cited}
+                with self._tools:
+                    written = borne_out(reply.explanation, grounds, self._entails)
+                point = point._replace(sentence=written or point.sentence)
+            return _Ruling(logit, REASONING(logit), [point])
         if not linked.claim.sourced:
             return _opinion(logit, claim)
         if side > 0:  # Being plausible cannot stand in for the source.
             return _Ruling(logit, 0.0)
-        read = tuple(replace(passage, stance="neutral") for passage in exhibits if isinstance(passage, Quote))
-        sentence = f"In the language model's opinion, the source does not say that {claim}."
-        return _Ruling(logit, REASONING(logit), [Point(-1, "not in source", sentence, read[:2])])
+        return _Ruling(logit, REASONING(logit), [_unstated(linked, claim, exhibits)])
 
     def _follow_up(self, linked: Linked, reply: Judgement) -> tuple[list[Quote], list[str]]:
         """Return the passages or the facts that the model asked for."""
         with self._tools:
             try:
                 if self._search and reply.search.strip():
-                    found = _screened(self._search(linked, _clip(reply.search, 200)))[: _API_PASSAGES // 2]
+                    found = screened(self._search(linked, clip(reply.search, 200)))[: _API_PASSAGES // 2]
                     return found, []
                 if self._look_up and reply.look_up.strip() and not linked.claim.sourced:
                     own = self._sentence(linked)  # A stored fact must not support itself.
-                    facts = self._look_up(_clip(reply.look_up, 200))
+                    facts = self._look_up(clip(reply.look_up, 200))
                     return [], [f for f in facts if f.rstrip(".") != own and not gives_orders(f)][:30]
             except (KgagentError, RetrievalError) as error:
                 logger.warning("The LLM's search failed: %s", error)
         return [], []
 
-    def _prompt(self, case: Case, exhibits: Sequence[Quote | Point], **more: Sequence[str]) -> str:
+    def _prompt(self, case: Case, exhibits: Sequence[Exhibit], **more: Sequence[str]) -> str:
         """Write the case as JSON, so that no text in it can pass for another part of the prompt."""
         linked = case.linked
         loose = self._wording.phrase(linked.relation).loose and not linked.claim.sourced
         times = {"from": linked.claim.valid_from, "to": linked.claim.valid_to}
         parts: dict[str, Any] = {
-            "claim": _clip(self._sentence(linked)),
-            "triple": [_clip(name.name) for name in (linked.head, linked.relation, linked.tail)],
+            "claim": clip(self._sentence(linked)),
+            "triple": [clip(name.name) for name in (linked.head, linked.relation, linked.tail)],
             "note": "This relation is written in either direction." if loose else "",
             "about": {
-                _clip(name.name): _clip(name.description, 200)
+                clip(name.name): clip(name.description, 200)
                 for name in (linked.head, linked.tail)
                 if name.description and not gives_orders(name.description)
             },
             "when": {end: time for end, time in times.items() if time},
             "evidence": [
-                {"number": number, "passage" if isinstance(item, Quote) else "graph": _text(item)}
+                {"number": number, "passage" if isinstance(item, Quote) else "graph": text_of(item)}
                 for number, item in enumerate(exhibits, 1)
             ],
             "probability_so_far": f"{0.5 + math.tanh(case.log_odds / 2) / 2:.1f}",
             "labelled_examples": [
-                {"claim": _clip(text), "true": bool(label)}
+                {"claim": clip(text), "true": bool(label)}
                 for text, label in case.examples[:6]
                 if not gives_orders(text)
             ],
         }
         return json.dumps({name: part for name, part in (parts | more).items() if part}, ensure_ascii=False)
 
-    def _written(self, text: str, numbered: dict[int, Quote | Point], cited: Sequence[Quote | Point]) -> str:
-        """Return the model's explanation if every sentence cites checked evidence that entails it."""
-        parts = _CITED_SENTENCE.findall(text) if len(text) <= 600 else []
-        if not self._entails or not 1 <= len(parts) <= 2 or _CITED_SENTENCE.sub("", text):
-            return ""
-        for words, marks in parts:
-            sources = [numbered.get(int(number)) for number in re.findall(r"\d+", marks)]
-            grounds = [_text(source) for source in sources if source and source in cited]
-            premise = " ".join(grounds)
-            # An entailment model overlooks an added number or link, and a second sentence.
-            exact = re.findall(r"\S+://\S+|www\.\S+|\d+", words)
-            if len(grounds) < len(sources) or not words.isprintable() or re.search(r"\w{4}[.!?] ", words):
-                return ""
-            if gives_orders(words) or any(item not in premise for item in exact):
-                return ""
-            with self._tools:
-                if self._entails(premise, f"{words}.") < 0.9:
-                    return ""
-        return " ".join(f"{words}." for words, _ in parts)
-
 
 def _instructions(case: Case) -> str:
     return render("judge", scope=render("judge_sourced" if case.linked.claim.sourced else "judge_open"))
 
 
-def _screened(passages: Sequence[Quote]) -> list[Quote]:
-    return [passage for passage in passages if not gives_orders(passage.text)]
-
-
-def _exhibits(case: Case) -> list[Quote | Point]:
+def _exhibits(case: Case) -> list[Exhibit]:
     """Return what may be cited: passages, and findings that rest on the graph."""
     findings = [
         point
         for point in case.points
         if any(item.kind != "quote" for item in point.evidence) and not gives_orders(point.sentence)
     ]
-    return [*_screened(case.passages)[:_API_PASSAGES], *([] if case.linked.claim.sourced else findings[:6])]
+    return [*screened(case.passages)[:_API_PASSAGES], *([] if case.linked.claim.sourced else findings[:6])]
 
 
-def _checked(linked: Linked, cited: Sequence[Quote | Point], side: int) -> list[Quote | Point]:
-    """Keep the citations that could show what they are cited for.
-
-    A finding must point the same way. Passages must name the head or tail, and to support, both between them.
-    """
-    findings = [item for item in cited if isinstance(item, Point) and item.side == side]
-    passages = [item for item in cited if isinstance(item, Quote)]
-    heads, tails = ([p for p in passages if _names(p, name)] for name in (linked.head, linked.tail))
-    if both := [passage for passage in heads if passage in tails]:
-        return [*both[:2], *findings]
-    return [*heads[:1], *tails[:1], *findings] if side < 0 or (heads and tails) else [*findings]
+def _plain(side: int, claim: str, cited: Sequence[Exhibit]) -> Point:
+    quoted = any(isinstance(item, Quote) for item in cited)
+    source = "the quoted text" if quoted else "the graph's facts"
+    sentence = f"The language model reads {source} as {'showing' if side > 0 else 'ruling out'} that {claim}."
+    reason: Reason = "contradicted" if side < 0 else "quoted" if quoted else "inferred"
+    return Point(side, reason, sentence, evidence(cited, side))
 
 
-def _names(passage: Quote, entity: Name) -> bool:
-    """Whether the passage is from the entity's own document, or has half the words of one of its names."""
-    if passage.document in (entity.id, entity.name):
-        return True
-    text = normalised(passage.text)
-    for name in (entity.name, *entity.aliases):
-        words = re.findall(r"\w+", normalised(re.sub(r"(?<=.)(\(|, ).*", "", name)))
-        words = [word for word in words if len(word) > 3 or word.isdigit()] or words
-        # Scripts without spaces have no word boundaries to look for.
-        found = [re.search(rf"(?<![a-z\d]){word}(?![a-z\d])", text) for word in words]
-        if words and 2 * sum(map(bool, found)) >= len(words):
-            return True
-    return False
-
-
-def _plain(side: int, claim: str, cited: Sequence[Quote | Point]) -> Point:
-    quotes = [
-        replace(item, stance="supports" if side > 0 else "refutes")
-        for item in cited
-        if isinstance(item, Quote)
-    ]
-    facts = [evidence for item in cited if isinstance(item, Point) for evidence in item.evidence]
-    source = "the quoted text" if quotes else "the graph's facts"
-    if side > 0:
-        sentence = f"The language model reads {source} as showing that {claim}."
-        return Point(1, "quoted" if quotes else "inferred", sentence, (*quotes, *facts))
-    sentence = f"The language model reads {source} as ruling out that {claim}."
-    return Point(-1, "contradicted", sentence, (*quotes, *facts))
+def _unstated(linked: Linked, claim: str, read: Sequence[Exhibit]) -> Point:
+    """Absence is evidence only in a claim's own source."""
+    if linked.claim.sourced:
+        sentence = f"The language model does not find in the source that {claim}."
+        return Point(-1, "not in source", sentence, evidence(read[:2], 0))
+    sentence = f"In the language model's opinion, the passages found do not show that {claim}."
+    return Point(-1, "weak evidence", sentence)
 
 
 def _opinion(logit: float, claim: str) -> _Ruling:
     verb = "believes" if logit > 0 else "doubts"
     sentence = f"The language model {verb} that {claim}, which is only its opinion."
     return _Ruling(logit, OPINION(logit), [Point(1 if logit > 0 else -1, "no evidence", sentence)])
-
-
-def _text(item: Quote | Point) -> str:
-    return _clip(item.text if isinstance(item, Quote) else item.sentence)
-
-
-def _clip(text: str, length: int = _API_LENGTH) -> str:
-    return " ".join(text.split())[:length]
