@@ -1,6 +1,7 @@
 """Mined rules as arrays, and what can be asked of them."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,11 +12,16 @@ from numpy.typing import NDArray
 from kgagent.graph.index import Arrays, Graph, Ids, Patch
 from kgagent.rules import paths, traits
 from kgagent.rules.notation import written
+from kgagent.rules.ranking import Poll
 from kgagent.rules.rule import NONE, Rule
 from kgagent.rules.walks import Floats, Longs, Trail
 
 FEATURES = (*paths.FEATURES, *(f"{side} {name}" for side in ("head", "tail") for name in traits.FEATURES))
 TYPES_EACH = 6
+_SWAPPED = [
+    FEATURES.index(re.sub("head|tail", lambda end: "tail" if end[0] == "head" else "head", name))
+    for name in FEATURES
+]
 
 
 class Applied(NamedTuple):
@@ -75,6 +81,19 @@ class Rules:
         features = np.concatenate([along, sides.reshape(size, 2 * len(traits.FEATURES))], axis=1)
         confidence = (counts[..., 0] / counts[..., 1].clip(1)).astype(np.float32)
         return Applied(features, rules, confidence, counts, facts)
+
+    def evidence(self, graph: Graph, rows: Ids, asking: int) -> Floats:
+        """Return the features of `apply`, with head and tail swapped if it is the tail that asks."""
+        return self.apply(graph, rows).features[:, _SWAPPED if asking else slice(None)]
+
+    def poll(self, graph: Graph, label: int) -> Poll:
+        """Prepare to ask many questions about one label."""
+        return Poll(self.paths, self.traits, graph, label)
+
+    def rank(self, graph: Graph, entity: int, label: int) -> Floats:
+        """Return a score for every entity as the other end of an edge with this label."""
+        poll = self.poll(graph, label)
+        return poll.scores(poll.votes(entity))
 
     def update(self, before: Graph, after: Graph, added: Ids | None, removed: Ids | None) -> Patch:
         """Return the change that makes every count true of `after`. No new rule is looked for."""

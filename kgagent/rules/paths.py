@@ -299,20 +299,3 @@ def apply(
                     facts[claim, slot, hop, 0] = facts[claim, slot, hop, 1] = facts[claim, slot, hop, 2] = -1
                     if hop < length:
                         set_fact(facts[claim, slot, hop], way[hop], rows[2 * rule, hop + 1], way[hop + 1])
-
-
-@compiled
-def vote(edges: Edges, table: Paths, rules: Longs, entity: int, trail: Trail, votes: Floats) -> None:
-    """Add what the given rows conclude from `entity` to columns 0 to 3 of `votes`."""
-    nodes, mass, _ = trail
-    for row in rules:
-        confidence = np.float32(table.counts[row, 0] / (table.counts[row, 2] + DOUBT))
-        size = reach(edges, entity, table.rows[row], trail)[0]
-        for place in range(size):
-            end = np.uint32(nodes[3, place])
-            best = votes[end, 0]
-            votes[end, 0] = max(best, confidence)
-            votes[end, 1] += confidence * confidence
-            votes[end, 2] += confidence * mass[3, end]
-            votes[end, 3] += mass[3, end]
-            mass[3, end] = 0

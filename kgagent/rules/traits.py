@@ -66,7 +66,7 @@ def find(values: Ids, low: int, high: int, value: int) -> int:
 
 
 @compiled
-def _run(labels: Ids, label: int) -> tuple[int, int]:
+def run_of(labels: Ids, label: int) -> tuple[int, int]:
     low = bisect(labels, np.int64(0), len(labels), label)
     return low, bisect(labels, low, len(labels), label + 1)
 
@@ -92,7 +92,7 @@ def traits_of(
     while low < end:
         label = np.int64(labels[low])
         high = bisect(labels, low, end, label + 1)
-        first, last = _run(kinds, label)
+        first, last = run_of(kinds, label)
         own = label >> 1 == hidden[0] >> 1
         if not own and first < last and size < len(into):
             into[size, 0], into[size, 1], into[size, 2], into[size, 3] = label, ANY, first, neighbours[low]
@@ -157,7 +157,7 @@ def apply(
         for side in range(2):
             entity, constant = np.int64(claims[claim, 2 * side]), np.int64(claims[claim, 2 - 2 * side])
             label = 2 * claims[claim, 1] + side
-            anything, last = _run(kinds, label)
+            anything, last = run_of(kinds, label)
             if anything == last:
                 continue
             target = find(values, anything, last, constant)
