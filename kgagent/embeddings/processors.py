@@ -1,0 +1,177 @@
+"""The few operations on tables of vectors that learning needs, on a CPU and on a GPU.
+
+Matrices live on the processor. Row numbers and per-row weights always stay in NumPy.
+"""
+
+from typing import Any, Protocol
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = Any
+"""A float32 array of NumPy or torch, whichever the processor uses."""
+
+Index = NDArray[np.integer]
+Vector = NDArray[np.float32]
+
+# Smaller probabilities change nothing, and would breed slow subnormal numbers.
+_FLOOR = np.float32(-30)
+
+# Unlike `kgagent.compiled`, this lets sums be reordered, without which they use no vector instructions.
+_vectorised = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+class Processor(Protocol):
+    xp: Any
+
+    def put(self, values: NDArray[Any]) -> Matrix: ...
+
+    def get(self, values: Matrix) -> NDArray[np.float32]: ...
+
+    def dots(self, left: Matrix, i: Index, right: Matrix, j: Index) -> Vector:
+        """Return `left[i] · right[j]`, pair by pair."""
+
+    def add(self, into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> None:
+        """Do `into[i] += weights * source[j]`; repeated rows add up."""
+
+    def softmax(self, scores: Matrix, bias: Vector) -> Vector:
+        """Turn the rows of `scores + bias` into probabilities in place, and return their log-sums."""
+
+    def descend(
+        self, table: Matrix, inertia: Matrix, rows: Index, gradient: Matrix, penalty: Vector, rate: float
+    ) -> None:
+        """Take an Adagrad step on distinct rows, with `penalty * sum(|z|³)` added to each one's loss.
+
+        `inertia` sums squared gradients, one number a row (Lerer et al. 2019). If infinite, the row stays.
+        """
+
+
+class Cpu:
+    """NumPy and compiled loops."""
+
+    xp = np
+
+    def put(self, values: NDArray[Any]) -> Matrix:
+        return values
+
+    def get(self, values: Matrix) -> NDArray[np.float32]:
+        return np.asarray(values)
+
+    def dots(self, left: Matrix, i: Index, right: Matrix, j: Index) -> Vector:
+        return np.asarray(_dots(left, _wide(i), right, _wide(j)))
+
+    def add(self, into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> None:
+        _add(into, _wide(i), source, _wide(j), np.ascontiguousarray(weights, np.float32))
+
+    def softmax(self, scores: Matrix, bias: Vector) -> Vector:
+        scores += bias
+        top = scores.max(axis=1, keepdims=True)
+        scores -= top
+        np.exp(np.maximum(scores, _FLOOR, out=scores), out=scores)
+        total = scores @ np.ones_like(bias)
+        scores *= 1 / total[:, None]
+        return np.asarray(top[:, 0] + np.log(total))
+
+    def descend(
+        self, table: Matrix, inertia: Matrix, rows: Index, gradient: Matrix, penalty: Vector, rate: float
+    ) -> None:
+        _descend(table, inertia, _wide(rows), gradient, penalty, np.float32(rate))
+
+
+class Torch:
+    """Any torch device."""
+
+    def __init__(self, device: str) -> None:
+        import torch
+
+        self.xp = torch
+        self._device = device
+
+    def put(self, values: NDArray[Any]) -> Matrix:
+        return self.xp.as_tensor(values, device=self._device)
+
+    def get(self, values: Matrix) -> NDArray[np.float32]:
+        return np.asarray(values.cpu().numpy())
+
+    def dots(self, left: Matrix, i: Index, right: Matrix, j: Index) -> Vector:
+        return self.get((left[self.put(i)] * right[self.put(j)]).sum(1))
+
+    def add(self, into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> None:
+        # On CUDA this sums in a fixed order, and `index_add_` does not.
+        terms = source[self.put(j)] * self.put(weights.astype(np.float32))[:, None]
+        into.index_put_((self.put(i),), terms, accumulate=True)
+
+    def softmax(self, scores: Matrix, bias: Vector) -> Vector:
+        scores += self.put(bias)
+        totals = scores.logsumexp(1)
+        scores.copy_(scores.softmax(1))
+        return self.get(totals)
+
+    def descend(
+        self, table: Matrix, inertia: Matrix, rows: Index, gradient: Matrix, penalty: Vector, rate: float
+    ) -> None:
+        at = self.put(rows)
+        pairs = table[at].view(len(rows), -1, 2)
+        gradient += 3 * self.put(penalty)[:, None] * (pairs * pairs.norm(dim=2, keepdim=True)).flatten(1)
+        inertia[at] += (gradient * gradient).mean(1)
+        table[at] -= (rate / (inertia[at] + 1e-12).sqrt())[:, None] * gradient
+
+
+CPU = Cpu()
+
+
+def fastest() -> Processor:
+    """Return a CUDA GPU if torch finds one. Importing torch takes seconds, so ask only for long work."""
+    import torch
+
+    return Torch("cuda") if torch.cuda.is_available() else CPU
+
+
+def _wide(index: Index) -> NDArray[np.int64]:
+    # One type of argument, so that each loop is compiled once.
+    return np.ascontiguousarray(index, np.int64)
+
+
+@_vectorised
+def _dots(left: Matrix, i: Index, right: Matrix, j: Index) -> Vector:
+    products = np.empty(len(i), np.float32)
+    for pair in range(len(i)):
+        a, b = left[i[pair]], right[j[pair]]
+        total = np.float32(0)
+        for k in range(len(a)):
+            total += a[k] * b[k]
+        products[pair] = total
+    return products
+
+
+@_vectorised
+def _add(into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> None:
+    for pair in range(len(i)):
+        a, b, weight = into[i[pair]], source[j[pair]], weights[pair]
+        for k in range(len(a)):
+            a[k] += weight * b[k]
+
+
+@_vectorised
+def _descend(
+    table: Matrix, inertia: Vector, rows: Index, gradient: Matrix, penalty: Vector, rate: np.float32
+) -> None:
+    width = table.shape[1]
+    for at in range(len(rows)):
+        if inertia[rows[at]] == np.inf:
+            continue
+        row, slope, pull = table[rows[at]], gradient[at], np.float32(3) * penalty[at]
+        if pull:
+            for k in range(width // 2):
+                real, imaginary = row[2 * k], row[2 * k + 1]
+                force = pull * np.sqrt(real * real + imaginary * imaginary)
+                slope[2 * k] += force * real
+                slope[2 * k + 1] += force * imaginary
+        total = np.float32(0)
+        for k in range(width):
+            total += slope[k] * slope[k]
+        inertia[rows[at]] += total / width
+        step = rate / np.sqrt(inertia[rows[at]] + np.float32(1e-12))
+        for k in range(width):
+            row[k] -= step * slope[k]
