@@ -29,9 +29,10 @@ class Settings(BaseSettings):
     fetch: bool = False
     wikipedia: str | None = None
     allow_hosts: tuple[str, ...] = ()
+    contact: str | None = None
 
     llm: str = "local"
-    local_llm: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    local_llm: str = "google/flan-t5-large"
     llm_budget: int | None = Field(None, ge=0)
     llm_concurrency: int = Field(4, ge=1)
     llm_timeout: float = Field(120, gt=0)
