@@ -55,11 +55,27 @@ class Name(NamedTuple):
     types: tuple[str, ...] = ()
 
 
+Constraint = Literal[
+    "single-valued",
+    "single-headed",
+    "symmetric",
+    "asymmetric",
+    "irreflexive",
+    "domain",
+    "range",
+    "not-domain",
+    "not-range",
+    "minimum",
+    "maximum",
+]
+
+
 class Declaration(NamedTuple):
-    """A constraint stated by a schema or a person. `value` is the type, for a domain or range."""
+    """A constraint stated by a schema or a person.
+
+    `value` is a type for the kinds of domain and range, and a number for `minimum` and `maximum`.
+    """
 
     relation: str
-    kind: Literal[
-        "domain", "range", "single-valued", "single-headed", "symmetric", "asymmetric", "irreflexive"
-    ]
+    kind: Constraint
     value: str = ""

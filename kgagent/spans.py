@@ -37,6 +37,10 @@ class Span(NamedTuple):
     def may_overlap(self, other: "Span") -> bool:
         return self.start <= other.end and other.start <= self.end
 
+    def covers(self, other: "Span") -> bool:
+        """Whether the other may lie wholly inside this one."""
+        return self.start <= other.sure_start and other.sure_end <= self.end
+
     def overlaps(self, other: "Span") -> bool:
         """Whether they overlap on any reading. A handover, 2009-2017 then 2017-2021, does not."""
         return self.sure_start < other.sure_end and other.sure_start < self.sure_end

@@ -1,0 +1,38 @@
+"""The command line. Exit 0: ran. 1: ran, but some rows or a stage failed. 2: could not run."""
+
+import os
+import sys
+
+import typer
+
+from kgagent.cli import changing, checking, console, demo, documents, history
+from kgagent.errors import KgagentError
+
+app = typer.Typer(
+    help="Check the facts of a knowledge graph, with probabilities and evidence. Try `kgagent demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (demo, checking, changing, history):
+    app.add_typer(commands.app)
+app.add_typer(documents.app, name="docs")
+
+
+def main() -> None:
+    console.listen()
+    try:
+        app(prog_name="kgagent")
+    except BrokenPipeError:  # `kgagent verify … | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        from kgagent_retrieval import RetrievalError
+
+        if isinstance(error, OSError):
+            console.note(f"error: {error.filename or 'A file'}: {error.strerror or error}.")
+        elif isinstance(error, KgagentError | RetrievalError):
+            console.note(f"error: {error}")
+        else:
+            raise
+        sys.exit(2)

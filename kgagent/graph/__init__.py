@@ -1,0 +1,1 @@
+"""The graph in memory: its array index, names, wording and constraints."""

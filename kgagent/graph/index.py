@@ -89,7 +89,8 @@ class Graph:
         if removed is not None and len(removed):
             gone = self._both_ways(removed[self.contains(removed)])
             places = np.searchsorted(keys, gone)
-            keys, labels, neighbours = (np.delete(column, places) for column in (keys, labels, neighbours))
+            keys = np.delete(keys, places)
+            labels, neighbours = np.delete(labels, places), np.delete(neighbours, places)
             degrees -= np.bincount(gone // size // kinds, minlength=size)
         if added is not None and len(added):
             new = self._both_ways(added)
@@ -153,15 +154,14 @@ class Graph:
         return self._key(self.owners, self.edges.labels, self.edges.neighbours)
 
     def _key(self, entities: Ids, labels: Ids, neighbours: Ids) -> NDArray[np.int64]:
-        return (entities.astype(np.int64) * 2 * len(self.relations) + labels) * len(
-            self.entities
-        ) + neighbours
+        pairs = entities.astype(np.int64) * 2 * len(self.relations) + labels
+        return np.asarray(pairs * len(self.entities) + neighbours, np.int64)
 
     def _both_ways(self, rows: Ids) -> NDArray[np.int64]:
         heads, relations, tails = rows.T
         keys = self._key(heads, 2 * relations, tails), self._key(tails, 2 * relations + 1, heads)
         ordered = np.sort(np.concatenate(keys))
-        return ordered[np.diff(ordered, prepend=-1) != 0]
+        return np.compress(np.diff(ordered, prepend=-1) != 0, ordered)
 
 
 def patched(arrays: Arrays, *patches: Patch) -> None:

@@ -34,15 +34,48 @@ class Linker:
         self._graph = graph
         self.entity = lru_cache(maxsize=1 << 16)(self._entity)
         self.relation = lru_cache(maxsize=1 << 12)(self._relation)
+        self.settled = lru_cache(maxsize=1 << 12)(self._settled)
         if earlier and "_entities" in vars(earlier) and earlier._graph.names is graph.names:
             known = len(earlier._graph.entities)
             if graph.entity_ids[:known] == earlier._graph.entity_ids:
                 new = (id for id in islice(graph.entities, known, None) if id not in graph.names)
                 self._entities = self._indexed(new, earlier._entities)
 
-    def settled(self, match: Match, label: int) -> Match:
-        """Choose among candidates if only one is of the kind that has edges with this label."""
+    def near(self, text: str) -> Name | None:
+        """Return the entity that `text` may be a misspelling of."""
+        from rapidfuzz import fuzz, process
+
+        key = _key(text)
+        if len(key) > _LONGEST_TYPO:
+            return None
+        # A typo leaves the start or the end intact, so the right name sorts close by one of them.
+        forwards, backwards = self._sorted
+        close = [*_around(forwards, key), *(other[::-1] for other in _around(backwards, key[::-1]))]
+        best = process.extractOne(key, close, scorer=fuzz.ratio, score_cutoff=85)
+        return self._graph.name(self._entities[best[0]][0]) if best else None
+
+    def near_relation(self, text: str) -> Name | None:
+        """Return the relation whose words are most like those of `text`."""
+        from rapidfuzz import fuzz, process
+
+        best = process.extractOne(_words(text), self._relations.keys(), scorer=fuzz.WRatio, score_cutoff=80)
+        return self._graph.name(self._relations[best[0]][0]) if best else None
+
+    def _entity(self, text: str) -> Match:
         graph = self._graph
+        ids: Sequence[str] = (text,)
+        if text not in graph.entities and (text not in graph.names or text in graph.relations):
+            key = _key(text)
+            ids = self._entities.get(key, ())
+            named = [id for id in ids if _key(graph.name(id).name) == key]
+            ids = [id for id in named if graph.name(id).name == text] or named or ids
+        if len(ids) != 1:
+            return Match(Name(text, readable(text)), -1, tuple(ids))
+        return Match(graph.name(ids[0]), graph.entities.get(ids[0], -1), tuple(ids))
+
+    def _settled(self, text: str, label: int) -> Match:
+        """Choose among candidates if only one is of the kind that has edges with this label."""
+        graph, match = self._graph, self.entity(text)
         holders = np.unique(graph.owners[graph.edges.labels == label])[:_ROLE_SAMPLE].tolist()
         if not holders:
             return match
@@ -59,31 +92,6 @@ class Linker:
 
         fitting = tuple(filter(may_fit, match.candidates))
         return self.entity(fitting[0]) if len(fitting) == 1 else match
-
-    def near(self, text: str) -> Name | None:
-        """Return the entity that `text` may be a misspelling of."""
-        from rapidfuzz import fuzz, process
-
-        key = _key(text)
-        if len(key) > _LONGEST_TYPO:
-            return None
-        # A typo leaves the start or the end intact, so the right name sorts close by one of them.
-        forwards, backwards = self._sorted
-        close = [*_around(forwards, key), *(other[::-1] for other in _around(backwards, key[::-1]))]
-        best = process.extractOne(key, close, scorer=fuzz.ratio, score_cutoff=85)
-        return self._graph.name(self._entities[best[0]][0]) if best else None
-
-    def _entity(self, text: str) -> Match:
-        graph = self._graph
-        ids: Sequence[str] = (text,)
-        if text not in graph.entities and (text not in graph.names or text in graph.relations):
-            key = _key(text)
-            ids = self._entities.get(key, ())
-            named = [id for id in ids if _key(graph.name(id).name) == key]
-            ids = [id for id in named if graph.name(id).name == text] or named or ids
-        if len(ids) != 1:
-            return Match(Name(text, readable(text)), -1, tuple(ids))
-        return Match(graph.name(ids[0]), graph.entities.get(ids[0], -1), tuple(ids))
 
     def _relation(self, text: str) -> Match:
         graph = self._graph

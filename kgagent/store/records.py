@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from kgagent.claims import Claim, Declaration, Name, Triple
 from kgagent.graph.index import Arrays, Patch
+from kgagent.settings import Effort
 
 
 class Fact(NamedTuple):
@@ -66,7 +67,7 @@ Kind = Literal["init", "teach", "accept", "remove", "declare", "refresh", "rollb
 
 
 class Version(NamedTuple):
-    """One change. Its state is that of `parent`, which for a rollback is the version restored, plus its own."""
+    """One change to the state of `parent`, which for a rollback is the version restored."""
 
     number: int
     parent: int | None
@@ -84,10 +85,11 @@ class Change:
     """All that one version adds, written in one transaction.
 
     Attributes:
-        labels: Each with the JSON of what the stages found about it, which fusion is fitted on.
-        checkpoint: A whole graph and its models, which replace the earlier ones.
+        labels: Each with what the stages found about it, to fit fusion on; or empty.
+        checkpoint: A whole graph and its models, which replace the earlier ones; built with `effort`.
         patch: A change to the models.
         fusion: The taught fusion, if it was fitted anew.
+        forgets: A rollback that also takes back the rejections made since its parent.
     """
 
     kind: Kind
@@ -97,5 +99,7 @@ class Change:
     declarations: Sequence[Declaration] = ()
     labels: Sequence[tuple[Label, bytes]] = ()
     checkpoint: Arrays | None = None
+    effort: Effort | None = None
     patch: Patch = field(default_factory=dict)
     fusion: Arrays | None = None
+    forgets: bool = False

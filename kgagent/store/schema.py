@@ -11,7 +11,8 @@ _FORMAT_1 = """
 CREATE TABLE versions (
     number INTEGER PRIMARY KEY, parent INTEGER, kind TEXT NOT NULL,
     who TEXT NOT NULL, at TEXT NOT NULL, why TEXT NOT NULL,
-    added INTEGER NOT NULL, removed INTEGER NOT NULL, labels INTEGER NOT NULL, checkpoint TEXT
+    added INTEGER NOT NULL, removed INTEGER NOT NULL, labels INTEGER NOT NULL,
+    checkpoint TEXT, effort TEXT, forgets INTEGER NOT NULL
 );
 CREATE TABLE patches (version INTEGER PRIMARY KEY, arrays BLOB NOT NULL);
 CREATE TABLE fusions (version INTEGER PRIMARY KEY, arrays BLOB NOT NULL);

@@ -1,5 +1,6 @@
 """One version of a workspace in memory: a checkpoint, with the later changes replayed on it."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,16 @@ class Snapshot:
     models: Arrays
     fusion: Arrays
     labels: Labels
+
+    @property
+    def stamp(self) -> int:
+        """A checksum that tells this state from that of another workspace."""
+        graph = self.graph
+        words = self.version, graph.entity_ids, graph.relation_ids, graph.names, graph.spans, self.labels
+        stamp = zlib.crc32(repr(words).encode())
+        for array in (*graph.edges, *self.models.values(), *self.fusion.values()):
+            stamp = zlib.crc32(np.asarray(array).tobytes(), stamp)
+        return stamp
 
 
 def subject(triple: Triple) -> Triple:

@@ -3,6 +3,7 @@
 import os
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
@@ -38,7 +39,7 @@ def unpacked_patch(data: bytes) -> Patch:
 def checkpoint(graph: Graph, models: Arrays) -> Arrays:
     """Join a graph's facts with the models made from them."""
     dated = [(row, span) for row, spans in graph.spans.items() for span in spans]
-    arrays = graph.edges._asdict() | {
+    arrays: dict[str, Any] = graph.edges._asdict() | {
         "ids": np.frombuffer(orjson.dumps([graph.entity_ids, graph.relation_ids]), np.uint8),
         "dated": np.array([row for row, _ in dated], np.int32),
         "spans": np.array([span for _, span in dated], np.float64),
@@ -53,10 +54,16 @@ def save_checkpoint(folder: Path, version: int, arrays: Arrays) -> str:
     folder.mkdir(exist_ok=True)
     for orphan in folder.glob(f"{version}-*"):  # From a writer that died before its commit.
         orphan.unlink()
-    with (folder / name).open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with (folder / name).open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        (folder / name).unlink(missing_ok=True)
+        raise WorkspaceError(
+            f"{folder / name}: {error.strerror}. Nothing was changed; make room and try again."
+        ) from error
     return name
 
 

@@ -1,10 +1,11 @@
 """A workspace's database: one writer and many readers, across threads and processes."""
 
 import getpass
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import orjson
 from kgagent.claims import Declaration, Name
 from kgagent.errors import InputError, WorkspaceError
 from kgagent.graph.index import Arrays, Patch
+from kgagent.settings import Effort
 from kgagent.store import tensors
 from kgagent.store.records import Change, Event, Fact, Label, Version
 from kgagent.store.schema import migrate
@@ -31,15 +33,45 @@ class Workspace:
 
     def __init__(self, folder: Path, *, new: bool = False) -> None:
         self.folder = folder
+        self.documents = folder / "documents"
         self._threads = threading.local()
         if not new and not (folder / DATABASE).is_file():
             raise WorkspaceError(f"{folder} is not a workspace. Make one with `kgagent init {folder}`.")
         with self._failures():
             if new:
                 self._database.execute("PRAGMA journal_mode = WAL")
-            elif not self._rows("PRAGMA user_version")[0][0]:
-                raise sqlite3.DatabaseError("it is empty")
             migrate(self._database, folder)
+        if not new and not self.latest():
+            raise WorkspaceError(f"{folder} was never finished. Run `kgagent init` on it again.")
+
+    @classmethod
+    @contextmanager
+    def creating(cls, folder: Path) -> Iterator["Workspace"]:
+        """Yield an empty workspace, locked for its first version. It counts only once that is committed."""
+        existed = folder.exists()
+        if existed and not (folder / DATABASE).exists() and (folder.is_file() or any(folder.iterdir())):
+            raise WorkspaceError(f"{folder} exists and is not an empty folder. Choose another name.")
+        folder.mkdir(parents=True, exist_ok=True)
+        workspace, ours = cls(folder, new=True), False
+        try:
+            with workspace.writing():
+                if workspace.latest():
+                    raise WorkspaceError(
+                        f"{folder} is a workspace already. Add to it with `accept`, or choose another name."
+                    )
+                ours = True
+                shutil.rmtree(workspace.documents, ignore_errors=True)  # From an init that was killed.
+                yield workspace
+            ours = False
+        finally:
+            workspace.close()
+            if ours:
+                shutil.rmtree(workspace.documents, ignore_errors=True)
+                shutil.rmtree(folder / "models", ignore_errors=True)
+                (folder / DATABASE).unlink()
+                if not existed:
+                    with suppress(OSError):
+                        folder.rmdir()
 
     def close(self) -> None:
         """Close this thread's connection; the next use opens another."""
@@ -65,12 +97,12 @@ class Workspace:
         )
         first = self._rows("SELECT coalesce(max(number), 0) + 1 FROM labels")[0][0]
         labels = list(enumerate(change.labels, first))
-        self._insert("versions", [(*version, file)])
+        self._insert("versions", [(*version, file, change.effort, change.forgets)])
         self._insert("events", [(number, n, *e.fact, *e[1:]) for n, e in enumerate(change.events)])
         self._insert("names", [(number, *n[:3], _json(n.aliases), _json(n.types)) for n in change.names])
         self._insert("declarations", [(number, *declaration) for declaration in change.declarations])
         self._insert("labels", [(n, number, *label.fact, *label[1:]) for n, (label, _) in labels])
-        self._insert("findings", [(n, found) for n, (_, found) in labels])
+        self._insert("findings", [(n, found) for n, (_, found) in labels if found])
         if change.patch:
             self._insert("patches", [(number, tensors.packed_patch(change.patch))])
         if change.fusion is not None:
@@ -121,9 +153,11 @@ class Workspace:
 
     def labels(self, versions: Sequence[int], after: int = 0) -> dict[int, Label]:
         """Return by number the labels of these versions, and rejections, which outlive a rollback."""
+        undone = "SELECT 1 FROM versions AS v WHERE forgets AND v.number > version AND parent < version"
         rows = self._rows(
             f"SELECT number, {_FACT}, holds, taught, text, source FROM labels WHERE version > ? "
-            f"AND version <= ? AND ({_AMONG} OR (holds = 0 AND NOT taught)) ORDER BY number",
+            f"AND version <= ? AND ({_AMONG} OR (holds = 0 AND NOT taught AND NOT EXISTS ({undone}))) "
+            "ORDER BY number",
             *(after, versions[-1], _json(versions)),
         )
         return {
@@ -140,6 +174,21 @@ class Workspace:
         query = f"SELECT number AS version, checkpoint FROM versions WHERE {_AMONG} AND checkpoint NOT NULL"
         rows = self._rows(f"{query} ORDER BY number DESC LIMIT 1", _json(versions))
         return (rows[0][0], self.folder / "models" / rows[0][1]) if rows else None
+
+    def effort(self, versions: Sequence[int]) -> Effort:
+        """Return the effort of the last build among these versions."""
+        query = f"SELECT number AS version, effort FROM versions WHERE {_AMONG} AND effort NOT NULL"
+        effort: Effort = self._rows(f"{query} ORDER BY number DESC LIMIT 1", _json(versions))[0][1]
+        return effort
+
+    def lessons(self, versions: Sequence[int]) -> tuple[int, int]:
+        """Return how many labels the last fusion was fitted on, and how many came since."""
+        last = self._rows(f"SELECT coalesce(max(version), 0) FROM fusions WHERE {_AMONG}", _json(versions))[
+            0
+        ][0]
+        query = "SELECT total(version <= ?1), total(version > ?1) FROM findings JOIN labels ON number = label"
+        seen, since = self._rows(query, last)[0]
+        return int(seen), int(since)
 
     def patches(self, versions: Sequence[int]) -> list[Patch]:
         rows = self._rows(f"SELECT arrays FROM patches WHERE {_AMONG} ORDER BY version", _json(versions))

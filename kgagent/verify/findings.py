@@ -23,6 +23,10 @@ class Linked(NamedTuple):
     row: Row
     span: Span
 
+    @property
+    def ids(self) -> Triple:
+        return self.head.id, self.relation.id, self.tail.id
+
 
 class Point(NamedTuple):
     """One plain sentence of an explanation, and the evidence that bears it out.

@@ -1,0 +1,5 @@
+"""`python -m kgagent`."""
+
+from kgagent.cli import main
+
+main()

@@ -1,0 +1,184 @@
+"""Commands that build a workspace and ask it things."""
+
+import shutil
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import kgagent
+from kgagent import display
+from kgagent.cli import console, options
+from kgagent.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command()
+@options.reads_files
+def init(
+    workspace: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    graph: options.Graphs = None,
+    names: options.Names = None,
+    docs: options.Docs = None,
+    effort: Annotated[options.Effort, typer.Option(help="How long to train the graph's models.")] = "normal",
+    layout: "kgagent.Layout | None" = None,
+) -> None:
+    """Build a workspace from a graph, documents or both."""
+    started = time.monotonic()
+    with kgagent.Agent.create(
+        workspace, graph=graph, names=names, docs=docs, effort=effort, layout=layout
+    ) as agent:
+        known = agent.knowledge.graph
+        facts = f"{console.count(len(known), 'fact')} about {len(known.entities):,} entities"
+        relations = console.count(len(known.relations), "relation")
+        documents = console.count(len(agent.documents) if docs else 0, "document")
+        typer.echo(
+            f"Built {workspace} in {time.monotonic() - started:.0f} s: {facts}, {relations}, {documents}."
+        )
+        console.complain(agent.skipped)
+
+
+@app.command()
+@options.reads_files
+def verify(
+    claims: Annotated[
+        Path, typer.Argument(help="A file of claims, or - for standard input.", allow_dash=True)
+    ],
+    workspace: options.AnyWorkspace = None,
+    graph: options.Graphs = None,
+    names: options.Names = None,
+    docs: options.Docs = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help=".jsonl, .csv, .tsv or .parquet.")
+    ] = None,
+    keep: Annotated[
+        Path | None, typer.Option(help="Write the supported rows here, in the input's shape.")
+    ] = None,
+    llm: options.Llm = None,
+    llm_budget: options.Budget = None,
+    prior: options.Prior = None,
+    as_of: options.AsOf = None,
+    fetch: options.Fetch = None,
+    wikipedia: options.Wikipedia = None,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Add the supported claims to the workspace.")
+    ] = False,
+    layout: "kgagent.Layout | None" = None,
+) -> None:
+    """Give each claim of a file a verdict, with its evidence."""
+    from kgagent import formats
+
+    started = time.monotonic()
+    options.refuse_overwrite([output, keep], [claims, names, *(graph or ()), *(docs or ())])
+    if accept and not workspace:
+        raise InputError("--accept needs a workspace to add to. Give one with -w.")
+    formats.read_claims(str(claims), layout or formats.Layout())  # Fail now, not after building a graph.
+    if keep:
+        formats.check_kept_path(str(claims), keep)
+    resume = output and output.with_name(f"{output.name}.partial")
+    kept, supported, problems = [], [], []
+    with ExitStack() as stack:
+        write = (
+            stack.enter_context(formats.verdict_writer(output)) if output or not sys.stdout.isatty() else None
+        )
+        settings = {
+            "llm": llm,
+            "llm_budget": llm_budget,
+            "prior": prior,
+            "fetch": fetch,
+            "wikipedia": wikipedia,
+        }
+        agent = stack.enter_context(options.opened(workspace, graph, names, docs, layout, **settings))
+        run = agent.stream(str(claims), as_of=as_of, layout=layout, resume=resume)
+        for verdicts in run:
+            if write:
+                write(verdicts)
+            else:
+                for verdict in verdicts:
+                    display.show(verdict, agent)
+            kept += [verdict.verdict == "supported" for verdict in verdicts] if keep else []
+            supported += [verdict for verdict in verdicts if verdict.verdict == "supported"] if accept else []
+            problems += [verdict.explanation for verdict in verdicts if verdict.verdict == "error"]
+    summary = run.summary
+    if keep:
+        formats.write_kept(str(claims), layout or formats.Layout(agent.settings.encoding), kept, keep)
+    if resume and not summary.failures:
+        shutil.rmtree(resume, ignore_errors=True)
+    console.summarise(summary, time.monotonic() - started)
+    if keep:
+        console.note(f"Kept {console.count(sum(kept), 'row')} in {keep}; {_left_out(summary.verdicts)}.")
+    if accept:
+        with agent:
+            receipt = agent.accept(supported, why=f"verify {claims.name}")
+        problems += receipt.problems
+        console.acknowledge(receipt, aside=True)
+    console.complain([problem for problem in (*agent.skipped, *problems) if problem not in summary.failures])
+    raise typer.Exit(bool(summary.failures))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # A tail may be a negative number.
+def check(
+    head: str,
+    relation: str,
+    tail: str,
+    workspace: options.AnyWorkspace = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="PASSAGE", help="The text that should state it.")
+    ] = None,
+    source: Annotated[str | None, typer.Option(help="The document that should state it.")] = None,
+    graph: options.Graphs = None,
+    docs: options.Docs = None,
+    llm: options.Llm = None,
+    prior: options.Prior = None,
+    as_of: options.AsOf = None,
+    fetch: options.Fetch = None,
+    wikipedia: options.Wikipedia = None,
+    json: options.Json = False,
+) -> None:
+    """Check one claim."""
+    from kgagent.formats import as_dict
+
+    with options.opened(
+        workspace, graph, None, docs, llm=llm, prior=prior, fetch=fetch, wikipedia=wikipedia
+    ) as agent:
+        claim = {"head": head, "relation": relation, "tail": tail, "text": text, "source": source}
+        run = agent.stream([claim], as_of=as_of)
+        [[verdict]] = run
+        if json:
+            console.dump(as_dict(verdict))
+        else:
+            display.show(verdict, agent)
+    console.complain(run.summary.failures)
+    raise typer.Exit(verdict.verdict == "error")
+
+
+@app.command()
+def predict(
+    head: Annotated[str, typer.Argument(help="An entity; or ? to predict heads.")],
+    relation: str,
+    workspace: options.Workspace,
+    tail: Annotated[str | None, typer.Argument(help="The tail, when the head is ?.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 10,
+    json: options.Json = False,
+) -> None:
+    """Rank the tails, or heads, that the graph most likely lacks."""
+    with options.opened(workspace) as agent:
+        for one in agent.predict(
+            None if head == "?" else head, relation, None if tail == "?" else tail, limit=limit
+        ):
+            if json:
+                console.dump(asdict(one))
+            else:
+                display.say(f"{one.probability:.2f}  {one.name}")
+                display.say(one.explanation, 6, dim=True)
+
+
+def _left_out(verdicts: Counter[str]) -> str:
+    failed = f", and {verdicts['error']:,} with errors" if verdicts["error"] else ""
+    return f"left out {verdicts['refuted']:,} refuted and {verdicts['uncertain']:,} uncertain{failed}"

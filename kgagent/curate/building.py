@@ -1,0 +1,62 @@
+"""Building a graph and its models from all of its facts, for `init` and `refresh`."""
+
+from collections.abc import Iterable, Sequence
+
+from kgagent.claims import Declaration, Name
+from kgagent.curate.spellings import Spellings
+from kgagent.formats import GraphData
+from kgagent.graph.index import Arrays, Graph
+from kgagent.settings import Effort
+from kgagent.store import tensors
+from kgagent.store.records import Change, Event, Fact
+
+
+def first_change(data: GraphData, names: Sequence[Name], effort: Effort) -> Change:
+    """Return the first version of a workspace. `names` overrule those that came with the graph."""
+    known = joined([*data.names, *names])
+    spellings = Spellings(known)
+    facts = distinct(Fact.of(spellings.triple(claim.triple), claim) for claim in data.facts)
+    known |= {name.id: name for name in spellings.merged()}
+    declarations = [one._replace(relation=spellings.relation(one.relation)) for one in data.declarations]
+    graph, models = built(facts, known.values(), declarations, effort)
+    events = [Event(fact, True) for fact in facts]
+    checkpoint = tensors.checkpoint(graph, models)
+    return Change(
+        "init", "", events, list(known.values()), declarations, checkpoint=checkpoint, effort=effort
+    )
+
+
+def built(
+    facts: Iterable[Fact], names: Iterable[Name], declarations: Iterable[Declaration], effort: Effort
+) -> tuple[Graph, Arrays]:
+    """Return the graph of these facts, and its models."""
+    graph = Graph.build((fact.claim if fact.dated else fact.triple for fact in facts), names, declarations)
+    if not len(graph):
+        return graph, {}
+    from kgagent.verify.structure import build
+
+    return graph, build(graph, effort)
+
+
+def distinct(facts: Iterable[Fact]) -> list[Fact]:
+    """Drop repeats, and an undated fact where the same one has dates."""
+    unique = dict.fromkeys(facts)
+    dated = {fact.triple for fact in unique if fact.dated}
+    return [fact for fact in unique if fact.dated or fact.triple not in dated] if dated else list(unique)
+
+
+def joined(names: Iterable[Name]) -> dict[str, Name]:
+    """Join what several files say of one id. The last name wins, and earlier ones become aliases."""
+    known: dict[str, Name] = {}
+    for name in names:
+        if old := known.get(name.id):
+            aliases = (
+                alias
+                for alias in (*name.aliases, old.name, *old.aliases)
+                if alias not in (name.id, name.name)
+            )
+            types = dict.fromkeys((*name.types, *old.types))
+            description = name.description or old.description
+            name = Name(name.id, name.name, description, tuple(dict.fromkeys(aliases)), tuple(types))
+        known[name.id] = name
+    return known

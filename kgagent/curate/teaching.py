@@ -1,0 +1,106 @@
+"""Learning from labels. What the stages found about each is stored, so that a refit reads nothing again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kgagent import progress
+from kgagent.claims import Claim
+from kgagent.graph.index import Arrays
+from kgagent.store import tensors
+from kgagent.store.records import Change, Fact, Label
+from kgagent.store.snapshot import Snapshot, subject
+from kgagent.store.workspace import Workspace
+from kgagent.verify import fusion
+from kgagent.verify.batch import GRAPH_CHUNK, READING_CHUNK
+from kgagent.verify.cascade import Cascade, Chunk
+from kgagent.verify.findings import Findings
+from kgagent.verify.referee import Doubt, Referee
+
+Lesson = tuple[Label, bytes]
+
+# One more decision hardly moves a fusion that has seen hundreds, and a refit takes seconds.
+_GROWTH_BEFORE_REFIT = 0.05
+
+
+def lessons(
+    cascade: Cascade, claims: Sequence[Claim], referee: Referee | None
+) -> tuple[list[Lesson], list[str]]:
+    """Run the stages on labelled claims. Return what can be learned from, and why the rest cannot."""
+    reads = cascade.sources and (cascade.sources.searchable or any(claim.sourced for claim in claims))
+    size = READING_CHUNK if reads else GRAPH_CHUNK
+    found: dict[int, Lesson] = {}
+    problems: list[str] = []
+    doubts: list[Doubt] = []
+
+    def take(chunk: Chunk, places: Sequence[int]) -> None:
+        problems.extend(verdict.explanation for verdict in chunk.failed.values())
+        linked = (place for at, place in enumerate(places) if at not in chunk.failed)
+        for at, (place, one) in enumerate(zip(linked, chunk.linked, strict=True)):
+            claim = one.claim
+            if claim.label is None:
+                problems.append(f"{', '.join(claim.triple)}: has no label. Write true or false.")
+            elif cascade.knowledge.ambiguous(one) and not claim.sourced:
+                problems.append(f"{', '.join(claim.triple)}: a name is ambiguous. Write the id.")
+            else:
+                label = Label(Fact.of(one.ids, claim), claim.label, True, claim.text, claim.source)
+                found[place] = label, findings_of(chunk, at)
+
+    with progress.task("Checking labelled claims", len(claims)) as advance:
+        for start in range(0, len(claims), size):
+            places = range(start, min(start + size, len(claims)))
+            chunk = cascade.examine(claims[start : start + size])
+            if chunk.outage and chunk.outage not in problems:
+                problems.append(chunk.outage)
+            take(chunk, places)
+            doubts += referee.doubts(chunk, cascade.decide(chunk), start) if referee else []
+            advance(len(places))
+    if referee and doubts:
+        picked = referee.pick(doubts)
+        take(referee.judged([claims[place] for place in picked]), picked)
+        problems += [referee.judge.stopped] if referee.judge.stopped else []
+    return list(found.values()), problems
+
+
+def findings_of(chunk: Chunk, at: int) -> bytes:
+    """Return each stage's log-odds and features for one claim, as they are stored."""
+    ran = {stage: found for stage, found in chunk.findings.items() if not np.isnan(found.log_odds[at])}
+    return tensors.packed(
+        {
+            stage: np.append(found.log_odds[at], found.features[at]).astype(np.float32)
+            for stage, found in ran.items()
+        }
+    )
+
+
+def change(workspace: Workspace, snapshot: Snapshot, taught: Sequence[Lesson]) -> Change | None:
+    """Return the version that keeps these lessons, or None if there are none."""
+    return Change("teach", labels=taught, fusion=fitted(workspace, snapshot, taught)) if taught else None
+
+
+def refit_due(workspace: Workspace, snapshot: Snapshot, new: int) -> bool:
+    seen, since = workspace.lessons(sorted(snapshot.lineage))
+    return since + new > seen * _GROWTH_BEFORE_REFIT
+
+
+def fitted(workspace: Workspace, snapshot: Snapshot, new: Sequence[Lesson]) -> Arrays:
+    """Fit fusion on the stored labels and the `new` ones. Of several on one claim, the last counts."""
+    stored = sorted(numbered for labels in snapshot.labels.values() for numbered in labels)
+    data = workspace.findings([number for number, _ in stored])
+    every = [*((label, data.get(number, b"")) for number, label in stored), *new]
+    last = {
+        (subject(one.fact.triple), one.fact[3:], one.text, one.source): (one, found) for one, found in every
+    }
+    usable = [(label, tensors.unpacked(found)) for label, found in last.values() if found]
+    if not usable:
+        return {}
+    findings = {}
+    for stage, width in {stage: len(row) for _, rows in usable for stage, row in rows.items()}.items():
+        absent = np.full(width, np.nan, np.float32)
+        table = np.stack([rows.get(stage, absent) for _, rows in usable])
+        findings[stage] = Findings(table[:, 0].astype(np.float64), np.ascontiguousarray(table[:, 1:]), ())
+    labels = [label for label, _ in usable]
+    holds, taught = (
+        np.array([bool(getattr(label, name)) for label in labels]) for name in ("holds", "taught")
+    )
+    return fusion.fit(findings, [label.fact.relation for label in labels], holds, taught)

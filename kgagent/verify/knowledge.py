@@ -1,0 +1,126 @@
+"""One version of a workspace, ready to answer claims."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kgagent.claims import Claim, Name, Triple
+from kgagent.graph.linking import Linker, Match
+from kgagent.graph.wording import Wording
+from kgagent.settings import Settings
+from kgagent.spans import ALWAYS, Span
+from kgagent.store.records import Label
+from kgagent.store.snapshot import Snapshot, subject
+from kgagent.verify.findings import Linked, Point
+from kgagent.verify.fusion import Fusion
+
+if TYPE_CHECKING:
+    from kgagent.verify.structure import Structure
+
+
+class Knowledge:
+    """What is derived from a snapshot, each part on first use."""
+
+    def __init__(self, snapshot: Snapshot, settings: Settings, earlier: "Knowledge | None" = None) -> None:
+        self.snapshot = snapshot
+        self.graph = snapshot.graph
+        self.linker: Linker = Linker(self.graph, earlier.linker if earlier else None)
+        self.wording = Wording(self.graph, settings.wording)
+        self.fusion = Fusion(snapshot.fusion)
+
+    @cached_property
+    def structure(self) -> "Structure | None":
+        """The graph's models; None until it has had a fact."""
+        if not self.snapshot.models:
+            return None
+        from kgagent.verify.structure import Structure
+
+        return Structure(self.graph, self.snapshot.models, self.wording)
+
+    def link(self, claim: Claim, as_of: str | None = None) -> Linked:
+        """Tie a claim to the graph. One with no dates of its own is about `as_of`."""
+        linker = self.linker
+        head, relation, tail = (
+            linker.entity(claim.head),
+            linker.relation(claim.relation),
+            linker.entity(claim.tail),
+        )
+        if relation.number >= 0:
+            if len(head.candidates) > 1:
+                head = linker.settled(claim.head, 2 * relation.number)
+            if len(tail.candidates) > 1:
+                tail = linker.settled(claim.tail, 2 * relation.number + 1)
+        if claim.valid_from or claim.valid_to:
+            span = Span.parse(claim.valid_from, claim.valid_to)
+        else:
+            span = Span.parse(as_of, as_of) if as_of else ALWAYS
+        return Linked(
+            claim, head.name, relation.name, tail.name, (head.number, relation.number, tail.number), span
+        )
+
+    def _unlinked(self, linked: Linked) -> list[Match]:
+        """Return the head, relation and tail, less those that were tied to exactly one id."""
+        linker, claim = self.linker, linked.claim
+        lookups = linker.entity, linker.relation, linker.entity
+        found = (
+            find(text)
+            for find, text, n in zip(lookups, claim.triple, linked.row, strict=True)
+            if n < 0 and text
+        )
+        return [match for match in found if len(match.candidates) != 1]
+
+    def ambiguous(self, linked: Linked) -> bool:
+        return min(linked.row) < 0 and any(match.candidates for match in self._unlinked(linked))
+
+    def notes(self, linked: Linked) -> list[Point]:
+        """Say which names could not be linked, the ambiguous ones first."""
+        graph, linker = self.graph, self.linker
+        notes: list[Point] = []
+        for name, _, candidates in self._unlinked(linked):
+            if candidates:
+                options = " or ".join(_described(graph.name(id)) for id in candidates[:5])
+                more = f", or {len(candidates) - 5} more" if len(candidates) > 5 else ""
+                words = f"{_shown(name.id)} could be {options}{more}; write the id of the one you mean."
+                notes.insert(0, Point(0, "ambiguous entity", words))
+            elif len(graph):
+                is_relation = name.id == linked.relation.id
+                near = linker.near_relation(name.id) if is_relation else linker.near(name.id)
+                hint = f"; did you mean {_shown(near.name)}?" if near else "."
+                kind = "relation" if is_relation else "entity"
+                notes.append(Point(0, "no evidence", f"The graph has no {kind} {_shown(name.id)}{hint}"))
+        return notes
+
+    def label(self, linked: Linked) -> Label | None:
+        """Return the last word of a person that settles this claim."""
+        if not self.snapshot.labels:
+            return None
+        claim = linked.claim
+        for _, label in reversed(self.snapshot.labels.get(subject(linked.ids), ())):
+            if label.holds is None:
+                return None
+            # That a fact is true does not mean that some other text states it, and a label
+            # on an extraction only says whether its own text does.
+            same_text = (label.text, label.source) == (claim.text, claim.source)
+            if not same_text and (claim.sourced if label.holds else label.taught and label.claim.sourced):
+                continue
+            span = Span.parse(label.fact.valid_from, label.fact.valid_to)
+            if span.covers(linked.span) or (label.holds and linked.span == ALWAYS):
+                return label
+        return None
+
+    def times(self, linked: Linked) -> tuple[Span, ...]:
+        """Return when the graph says that a stored claim holds."""
+        return self.graph.spans.get(linked.row, (ALWAYS,))
+
+    def sentence(self, triple: Triple) -> str:
+        """Word a triple of ids."""
+        name = self.graph.name
+        return self.wording.sentence(name(triple[0]).name, name(triple[1]), name(triple[2]).name)
+
+
+def _shown(text: str) -> str:
+    return f"“{text}”" if len(text) <= 80 else f"“{text[:79]}…”"
+
+
+def _described(name: Name) -> str:
+    detail = name.description or ", ".join(name.types[:2])
+    return f"{name.id} ({name.name}{', ' + detail if detail else ''})"

@@ -1,0 +1,70 @@
+"""Claims of one batch that cannot all hold."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from kgagent.claims import Claim, Triple
+from kgagent.graph.names import identity, relation_words
+from kgagent.literals import canonical
+from kgagent.verify.findings import Linked
+from kgagent.verify.knowledge import Knowledge
+
+_SHOWN = 3
+
+
+class Rivals:
+    """Notes claims in a temporary file, so that memory stays flat, then finds each one's rivals."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._knowledge = knowledge
+        self._kinds: dict[str, tuple[bool, bool]] = {}
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(
+            "CREATE TABLE claims (relation, head, tail, start, end, head_text, relation_text, tail_text,"
+            " PRIMARY KEY (relation, head, tail, start, end)) WITHOUT ROWID"
+        )
+
+    def concern(self, claim: Claim) -> bool:
+        """Whether a claim could have rivals. Only such claims need be noted."""
+        return not claim.problem and any(self._kind(claim.relation))
+
+    def note(self, claims: Sequence[Linked]) -> None:
+        rows = [(*_key(one), *one.claim.triple) for one in claims]
+        self._database.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def of(self, linked: Linked) -> tuple[Triple, ...]:
+        """Return a few noted claims, as written, that give another value or the other direction."""
+        single, asymmetric = self._kind(linked.claim.relation)
+        query = (
+            "SELECT DISTINCT head_text, relation_text, tail_text FROM claims "
+            f"WHERE relation = ?1 AND {{}} AND start < ?5 AND ?4 < end LIMIT {_SHOWN}"
+        )
+        key = _key(linked)
+        found: list[Triple] = []
+        if single:
+            found += self._database.execute(query.format("head = ?2 AND tail != ?3"), key)
+        if asymmetric:
+            found += self._database.execute(query.format("head = ?3 AND tail = ?2 AND ?2 != ?3"), key)
+        return tuple(found[:_SHOWN])
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _kind(self, written: str) -> tuple[bool, bool]:
+        """Return whether a relation has one value, and whether it has one direction."""
+        if written not in self._kinds:
+            name, number, _ = self._knowledge.linker.relation(written)
+            single, structure = self._knowledge.wording.phrase(name).once, self._knowledge.structure
+            if number >= 0 and structure:
+                self._kinds[written] = single or structure.single_valued(number), structure.asymmetric(number)
+            else:
+                self._kinds[written] = single, False
+        return self._kinds[written]
+
+
+def _key(linked: Linked) -> tuple[str, int | str, int | str, float, float]:
+    head, _, tail = linked.row
+    relation = linked.relation.id if linked.row[1] >= 0 else relation_words(linked.relation.id)
+    first = head if head >= 0 else identity(linked.head.id)
+    last = tail if tail >= 0 else identity(canonical(linked.tail.id))
+    return relation, first, last, linked.span.sure_start, linked.span.sure_end
