@@ -10,7 +10,8 @@ from kgagent.graph.index import Arrays, Graph, Ids
 from kgagent.progress import task
 from kgagent.rules import paths, traits
 from kgagent.rules.discovery import bodies_between
-from kgagent.rules.model import Rules, packed, type_rows
+from kgagent.rules.model import Rules, blank_book, packed
+from kgagent.rules.updates import type_rows
 from kgagent.rules.walks import Longs, Trail, in_threads
 from kgagent.settings import Effort
 
@@ -45,7 +46,7 @@ def mine(graph: Graph, effort: Effort = "normal") -> Rules:
             found.append(rows)
             advance(1)
     table = miner.counted(np.concatenate(found), plan.budget)
-    return Rules(_kept(table, plan) | miner.traits())
+    return Rules(_kept(table, plan).arrays() | miner.traits() | blank_book())
 
 
 class Miner:
@@ -122,7 +123,8 @@ class Miner:
         with task("Counting rules", len(rows)) as advance:
             for size in in_threads(work, np.array_split(paths.by_body(rows), 1 + len(rows) // 1000)):
                 advance(size)
-        return paths.Paths(rows, counts, cuts, candidates[:, 4] == 1)
+        enabled, word = np.ones(len(candidates), bool), np.zeros((len(candidates), 2), np.float32)
+        return paths.Paths(rows, counts, cuts, candidates[:, 4] == 1, enabled, word)
 
     def traits(self) -> Arrays:
         """Choose the common traits and count them."""
@@ -144,6 +146,7 @@ class Miner:
             values[order],
             np.zeros(len(order) ** 2, np.int32),
             type_rows(graph, range(len(graph.entities) if types else 0), types),
+            np.zeros((0, 4), np.int32),
         )
         traits.tally(edges, table, traits.room_for(edges.offsets[1:] - edges.offsets[:-1]))
         return {f"traits.{name}": array for name, array in table._asdict().items()} | {"types": packed(types)}
@@ -158,7 +161,7 @@ def _reversed(bodies: Ids) -> Ids:
     return np.where(places >= 0, np.take_along_axis(bodies, places % 3, axis=1) ^ 1, -1).astype(np.int32)
 
 
-def _kept(table: paths.Paths, plan: Plan) -> Arrays:
+def _kept(table: paths.Paths, plan: Plan) -> paths.Paths:
     """Keep each relation's most useful rules, as judged from either end, and its clearest negative ones."""
     support, _, known = table.counts.reshape(-1, 2, 3).transpose(2, 0, 1)
     confidence = support / (known + paths.DOUBT)
@@ -171,6 +174,4 @@ def _kept(table: paths.Paths, plan: Plan) -> Arrays:
         order = np.lexsort((-score, relations))
         place = np.arange(len(order)) - np.searchsorted(relations[order], relations[order])
         keep[order[(place < most) & (score[order] > 0)]] = True
-    both = keep.repeat(2)
-    kept = paths.Paths(table.rows[both], table.counts[both], table.cuts[both], table.negative[keep])
-    return {f"paths.{name}": array for name, array in kept._asdict().items()}
+    return table.pick(np.flatnonzero(keep))

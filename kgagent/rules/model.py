@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,13 +10,15 @@ from numpy.typing import NDArray
 
 from kgagent.graph.index import Arrays, Graph, Ids, Patch
 from kgagent.rules import paths, traits
+from kgagent.rules.constants import Vouched
+from kgagent.rules.grounding import body_facts
 from kgagent.rules.notation import written
 from kgagent.rules.ranking import Poll
 from kgagent.rules.rule import NONE, Rule
-from kgagent.rules.walks import Floats, Longs, Trail
+from kgagent.rules.updates import recounted, retallied
+from kgagent.rules.walks import Floats, Longs
 
 FEATURES = (*paths.FEATURES, *(f"{side} {name}" for side in ("head", "tail") for name in traits.FEATURES))
-TYPES_EACH = 6
 _SWAPPED = [
     FEATURES.index(re.sub("head|tail", lambda end: "tail" if end[0] == "head" else "head", name))
     for name in FEATURES
@@ -37,6 +38,7 @@ class Applied(NamedTuple):
         counts: (n, 4, 2) support and cases, without the claim itself; from a sample for the widest rules.
             A negative rule's cases have some value for the relation, and support it by lacking this one.
         facts: (n, 4, 3, 3) the stored rows that make the rule apply, padded with -1. A type is no fact.
+        vouched: (n, 4) whether a person approved or reviewed the rule. Its confidence then counts their word.
     """
 
     features: Floats
@@ -44,6 +46,7 @@ class Applied(NamedTuple):
     confidence: Floats
     counts: Ids
     facts: Ids
+    vouched: NDArray[np.bool_]
 
 
 class Rules:
@@ -79,8 +82,15 @@ class Rules:
         rules[chosen >= 0, :4] = table.rows[2 * chosen[chosen >= 0]]
         rules[:, :, 7] = 0, 0, 1, 1
         features = np.concatenate([along, sides.reshape(size, 2 * len(traits.FEATURES))], axis=1)
-        confidence = (counts[..., 0] / counts[..., 1].clip(1)).astype(np.float32)
-        return Applied(features, rules, confidence, counts, facts)
+        word = np.zeros((size, 4, 2), np.float32)
+        word[chosen >= 0] = table.word[chosen[chosen >= 0]]
+        total = counts.astype(np.float32) + word
+        found = Applied(
+            features, rules, total[..., 0] / total[..., 1].clip(1), counts, facts, word[..., 1] > 0
+        )
+        for vouched in self.vouched(graph, rows[:, 1]):
+            _add_vouched(graph, rows, found, vouched)
+        return found
 
     def evidence(self, graph: Graph, rows: Ids, asking: int) -> Floats:
         """Return the features of `apply`, with head and tail swapped if it is the tail that asks."""
@@ -88,7 +98,7 @@ class Rules:
 
     def poll(self, graph: Graph, label: int) -> Poll:
         """Prepare to ask many questions about one label."""
-        return Poll(self.paths, self.traits, graph, label)
+        return Poll(self.paths, self.traits, self.vouched(graph, np.array([label >> 1])), graph, label)
 
     def rank(self, graph: Graph, entity: int, label: int) -> Floats:
         """Return a score for every entity as the other end of an edge with this label."""
@@ -98,61 +108,42 @@ class Rules:
     def update(self, before: Graph, after: Graph, added: Ids | None, removed: Ids | None) -> Patch:
         """Return the change that makes every count true of `after`. No new rule is looked for."""
         rows = np.concatenate([np.zeros((0, 3), np.int32), *(r for r in (added, removed) if r is not None)])
-        patch = self._recounted(before, after, rows) | self._retallied(before, after, np.unique(rows[:, ::2]))
+        patch = recounted(self.paths, before, after, rows)
+        patch |= retallied(self.traits, self.types, before, after, np.unique(rows[:, ::2]))
         return {name: change for name, change in patch.items() if len(change[0])}
 
     def _bounds(self, graph: Graph) -> Longs:
         return np.searchsorted(self.paths.rows[::2, 0], 2 * np.arange(len(graph.relations) + 1))
 
-    def _recounted(self, before: Graph, after: Graph, changed: Ids) -> Patch:
-        table = self.paths
-        heads, relations, tails = changed.T.astype(np.int64)
-        ends = np.unique(np.concatenate([2 * relations << 32 | heads, 2 * relations + 1 << 32 | tails]))
-        bounds = np.searchsorted(ends >> 32, np.arange(2 * len(after.relations) + 1))
-        touched = np.flatnonzero(np.isin(table.rows >> 1, relations).any(axis=1))
-        touched = touched[paths.by_body(table.rows[touched])]
-        change = np.zeros((len(touched), 3), np.int64)
-        rows, cuts, trail = table.rows[touched], table.cuts[touched], Trail.over(after.edges)
-        paths.recount(before.edges, after.edges, rows, cuts, ends.astype(np.int32), bounds, trail, change)
-        moved = change.any(axis=1)
-        return {"paths.counts": (touched[moved], table.counts[touched[moved]] + change[moved])}
-
-    def _retallied(self, before: Graph, after: Graph, entities: Ids) -> Patch:
-        old, width = self.traits, len(self.traits.labels)
-        types = type_rows(after, entities.tolist(), self.types)
-        room = traits.room_for(np.concatenate([np.diff(g.edges.offsets) for g in (before, after)]))
-        cells, signs, retyped = [np.zeros(0, np.int64)], [np.zeros(0)], []
-        for index, entity in enumerate(entities.tolist()):
-            had, has = (traits.common_of(graph.edges, old, entity, room) for graph in (before, after))
-            kinds = {type - 1 for type in types[index].tolist() if type}
-            has = {place for place in has if place >= len(self.types)} | kinds
-            if kinds != {place for place in had if place < len(self.types)}:
-                retyped.append(index)
-            for sign, these, those in (1, has, had), (-1, had, has):
-                if these - those:
-                    moved, stayed, all_ = (
-                        np.fromiter(part, np.int64) for part in (these - those, these & those, these)
-                    )
-                    for one, other in (moved, all_), (stayed, moved):
-                        cells.append((one[:, None] * width + other).ravel())
-                        signs.append(np.full(len(cells[-1]), sign))
-        places, groups = np.unique(np.concatenate(cells), return_inverse=True)
-        change = np.bincount(groups, np.concatenate(signs)).astype(np.int32)
-        return {
-            "traits.together": (places, old.together[places] + change),
-            "traits.types": (entities[retyped].astype(np.int64), types[retyped]),
-        }
+    def vouched(self, graph: Graph, relations: Ids) -> list[Vouched]:
+        """Return the rules with constants, for these relations, that a person approved or reviewed."""
+        rules, word = self._arrays["book.rules"], self._arrays["book.word"]
+        chosen = np.flatnonzero((word[:, 1] > 0) & np.isin(rules[:, 0] >> 1, relations)) if len(rules) else ()
+        return [Vouched.of(graph, self.traits, Rule(*rules[at].tolist()), word[at]) for at in chosen]
 
 
-def type_rows(graph: Graph, entities: Iterable[int], types: Sequence[str]) -> Ids:
-    """Return each entity's rarest types, numbered from 1 and padded with 0."""
-    numbers = {type: number for number, type in enumerate(types, 1)}
-    rows = []
-    for entity in entities:
-        name = graph.names.get(graph.entity_ids[entity]) if types else None
-        found = sorted({numbers[type] for type in name.types if type in numbers}) if name else []
-        rows.append(([0] * TYPES_EACH + found)[-TYPES_EACH:])
-    return np.array(rows, np.int32).reshape(-1, TYPES_EACH)
+def blank_book() -> Arrays:
+    """Return the arrays in which a `Book` keeps its entries, and the word given on rules with constants."""
+    return {
+        "book.entries": packed([]),
+        "book.rules": np.zeros((0, 8), np.int32),
+        "book.word": np.zeros((0, 2), np.float32),
+    }
+
+
+def _add_vouched(graph: Graph, rows: Ids, found: Applied, vouched: Vouched) -> None:
+    """Let a person's rule speak on the rows that it concludes, if it is surer than what the data said."""
+    rule, holders, counts, confidence = vouched
+    side, slot = rule.label & 1, 1 + 2 * rule.negative
+    entities = rows[:, 2 * side]
+    alike = (rows[:, 1] == rule.label >> 1) & (rows[:, 2 - 2 * side] == rule.constant)
+    for at in np.flatnonzero(alike & np.isin(entities, holders)):
+        grounds = body_facts(graph, rule, int(entities[at]), rule.constant)
+        if grounds is None or (found.confidence[at, slot] > confidence and found.counts[at, slot, 1] > 20):
+            continue
+        found.rules[at, slot], found.counts[at, slot], found.facts[at, slot] = rule, counts, NONE
+        found.facts[at, slot, : len(grounds)] = np.reshape(grounds, (-1, 3))
+        found.confidence[at, slot], found.vouched[at, slot] = confidence, True
 
 
 def packed(value: object) -> NDArray[np.uint8]:

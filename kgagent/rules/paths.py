@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
-from kgagent.graph.index import Edges, Ids
+from kgagent.graph.index import Arrays, Edges, Ids
 from kgagent.rules.walks import LOOKUP, Floats, Longs, Trail, bisect, holds, reach, span
 
 EVERYONE = 1 << 32
@@ -37,12 +37,25 @@ FEATURES = (
 
 
 class Paths(NamedTuple):
-    """A table of path rules, sorted by relation. `negative` has one entry for each pair of rows."""
+    """A table of path rules, sorted by relation. The last three fields have one entry for each pair of rows.
+
+    Attributes:
+        word: What people said of the rule, as extra support and extra cases.
+    """
 
     rows: Ids
     counts: Longs
     cuts: Longs
     negative: NDArray[np.bool_]
+    enabled: NDArray[np.bool_]
+    word: Floats
+
+    def pick(self, rules: Longs) -> "Paths":
+        both = (2 * rules[:, None] + (0, 1)).ravel()
+        return Paths._make(array[both if place < 3 else rules] for place, array in enumerate(self))
+
+    def arrays(self) -> Arrays:
+        return {f"paths.{name}": array for name, array in self._asdict().items()}
 
 
 def by_body(rows: Ids) -> Longs:
@@ -229,7 +242,7 @@ def apply(
     Fills in `features`, and for slots 0 (for) and 2 (against) the `chosen` pair, its counts and its facts.
     """
     offsets, labels, neighbours = edges
-    rows, totals, cuts, negative = table
+    rows, totals, cuts, negative, enabled, word = table
     runs = np.full((2, 2 * len(bounds), 3), -1)  # Each end's edges by label, and the claim they are for.
     for claim in range(len(claims)):
         head, relation, tail = np.int64(claims[claim, 0]), claims[claim, 1], np.int64(claims[claim, 2])
@@ -251,7 +264,7 @@ def apply(
                     runs[side, label, 2] = claim
             first, second, last = rows[2 * rule, 1], rows[2 * rule, 2], rows[2 * rule + 1, 1]
             near, far = (runs[0, first, 0], runs[0, first, 1]), (runs[1, last, 0], runs[1, last, 1])
-            if near[0] == near[1] or far[0] == far[1]:
+            if near[0] == near[1] or far[0] == far[1] or not enabled[rule]:
                 continue
             # Only a body of one atom can use the claim's own edge, and no rule has its head as its body.
             length = 1 + (second >= 0) + (rows[2 * rule, 3] >= 0)
@@ -269,25 +282,28 @@ def apply(
             back = totals[2 * rule + 1, 0] - (own and lot(tail) < cuts[2 * rule + 1])
             surer = 2 * rule + (cuts[2 * rule + 1] > cuts[2 * rule])
             support = back if surer & 1 else ahead
-            confidence = support / (totals[surer, 1] + DOUBT)
+            # What the graph merely lacks does not count against a person's word.
+            extra, weight = word[rule, 0], word[rule, 1]
+            cases = totals[surer, 2 if negative[rule] or weight else 1]
+            support = cases - support if negative[rule] else support
+            doubt = weight if weight else 10 * DOUBT if negative[rule] else DOUBT
+            confidence = (support + extra) / (cases + doubt)
             if one < 0:
-                features[claim, 11] = max(features[claim, 11], confidence)
+                features[claim, 11] = max(features[claim, 11], 0 if negative[rule] else confidence)
                 continue
             if negative[rule]:
-                slot, cases = 2, totals[surer, 2]
-                support = cases - support
-                confidence = support / (cases + 10 * DOUBT)
+                slot = 2
                 best = confidence > features[claim, 12]
                 features[claim, 12] = max(features[claim, 12], confidence)
             else:
-                slot, cases = 0, totals[surer, 1]
+                slot = 0
                 best = confidence > features[claim, 0]
                 features[claim, 1] = max(features[claim, 1], min(features[claim, 0], confidence))
                 features[claim, 0] = max(features[claim, 0], confidence)
                 features[claim, 2] += (1 - features[claim, 2]) * confidence
                 features[claim, 3] += 1
                 for side in range(2):
-                    partial = (back if side else ahead) / (totals[2 * rule + side, 2] + DOUBT)
+                    partial = ((back if side else ahead) + extra) / (totals[2 * rule + side, 2] + doubt)
                     features[claim, 4 + side] = max(features[claim, 4 + side], partial)
                     features[claim, 6 + side] += partial
                 features[claim, 7 + length] = max(features[claim, 7 + length], confidence)

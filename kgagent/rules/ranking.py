@@ -1,12 +1,15 @@
 """Answering "which entity is missing here?": every rule votes for the entities that it concludes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Graph, Ids
 from kgagent.rules import traits
+from kgagent.rules.constants import Vouched
 from kgagent.rules.paths import DOUBT, Paths
-from kgagent.rules.traits import ANY, Traits
+from kgagent.rules.traits import ANY, Traits, is_muted
 from kgagent.rules.walks import Floats, Longs, Trail, reach, span
 
 VOTES = (
@@ -31,11 +34,16 @@ class Poll:
         free: For each entity, 1 or less: how open it is to being the answer once more.
     """
 
-    def __init__(self, paths: Paths, table: Traits, graph: Graph, label: int) -> None:
+    def __init__(
+        self, paths: Paths, table: Traits, vouched: Sequence[Vouched], graph: Graph, label: int
+    ) -> None:
+        self._vouched = [
+            each for each in vouched if each.rule.label >> 1 == label >> 1 and not each.rule.negative
+        ]
         self._paths, self._table, self._edges, self._label = paths, table, graph.edges, label
         edges = graph.edges
         self.given = np.bincount(edges.neighbours[edges.labels == label], minlength=len(graph.entities))
-        self._rows = np.flatnonzero((paths.rows[:, 0] == label) & ~paths.negative.repeat(2))
+        self._rows = np.flatnonzero((paths.rows[:, 0] == label) & (paths.enabled & ~paths.negative).repeat(2))
         self._trail = Trail.over(edges)
         self._tally = np.zeros(max(len(edges.labels), len(edges.offsets)), np.int32)
         self._room = np.empty((4 * READ, 4), np.int64)
@@ -52,6 +60,11 @@ class Poll:
         _along_paths(self._edges, self._paths, self._rows, entity, self._trail, votes)
         _by_own_traits(*question)
         _by_their_traits(*question)
+        for rule, holders, _, confidence in self._vouched:
+            if rule.label == self._label and entity in holders:
+                votes[rule.constant, 4] = max(votes[rule.constant, 4], confidence)
+            elif rule.label != self._label and rule.constant == entity:
+                votes[holders, 6] = votes[holders, 6].clip(confidence)
         return votes
 
     def scores(self, votes: Floats) -> Floats:
@@ -82,7 +95,8 @@ def _cast(votes: Floats, entity: int, column: int, confidence: float) -> None:
 def _along_paths(edges: Edges, table: Paths, rows: Longs, entity: int, trail: Trail, votes: Floats) -> None:
     nodes, mass, _ = trail
     for row in rows:
-        confidence = table.counts[row, 0] / (table.counts[row, 2] + DOUBT)
+        extra, weight = table.word[row >> 1, 0], table.word[row >> 1, 1]
+        confidence = (table.counts[row, 0] + extra) / (table.counts[row, 2] + (weight if weight else DOUBT))
         if confidence >= FAINT:
             for place in range(reach(edges, entity, table.rows[row], trail)[0]):
                 end = np.uint32(nodes[3, place])
@@ -98,7 +112,7 @@ def _by_own_traits(
 ) -> None:
     """Vote for the answers that other holders of the entity's traits have."""
     offsets, labels, neighbours = edges
-    kinds, values, together, _ = table
+    kinds, values, together, _, muted = table
     anything, last = traits.run_of(kinds, label)
     met = np.empty(len(offsets), np.int32)
     size = traits.traits_of(edges, table, entity, (np.int64(label), -2), np.int64(8), room[: traits.MOST])
@@ -110,7 +124,9 @@ def _by_own_traits(
         if place >= 0 and not 0 < high - low <= READ:
             row = place * len(kinds)
             for target in range(anything + 1, last):
-                if together[row + target] >= 2:
+                if together[row + target] >= 2 and not (
+                    len(muted) and is_muted(muted, label, values[target], kind, value)
+                ):
                     _cast(
                         votes, values[target], 4, together[row + target] / (together[row + anything] + DOUBT)
                     )
@@ -125,7 +141,8 @@ def _by_own_traits(
                     found += tally[neighbours[answer]] == 0
                     tally[neighbours[answer]] += 1
         for index in range(found):
-            _cast(votes, met[index], 4, (tally[met[index]] - 0.5) / (known + DOUBT))
+            if not (len(muted) and is_muted(muted, label, met[index], kind, value)):
+                _cast(votes, met[index], 4, (tally[met[index]] - 0.5) / (known + DOUBT))
             tally[met[index]] = 0
 
 
@@ -135,6 +152,7 @@ def _by_their_traits(
 ) -> None:
     """Vote for the entities that share traits with the answers that the entity has."""
     offsets, labels, neighbours = edges
+    muted = table.muted
     begin, end = span(offsets, labels, entity, label)
     stride = 1 + (end - begin - 1) // (4 * READ) if end > begin else 1
     # A trait is tallied at the first of the edges that lead to its holders.
@@ -143,8 +161,11 @@ def _by_their_traits(
         answer = np.int64(neighbours[edge])
         size = traits.traits_of(edges, table, answer, (label ^ 1, entity), np.int64(8), room[: traits.MOST])
         for trait in range(size):
-            if room[trait, 0] != traits.TYPE and room[trait, 1] != ANY:
-                low, high = span(offsets, labels, room[trait, 1], room[trait, 0] ^ 1)
+            kind, value = room[trait, 0], room[trait, 1]
+            if kind == traits.TYPE or value == ANY:
+                continue
+            if not (len(muted) and is_muted(muted, label ^ 1, entity, kind, value)):
+                low, high = span(offsets, labels, value, kind ^ 1)
                 met[found, 0], met[found, 1] = low, high
                 found += tally[low] == 0
                 tally[low] += 1

@@ -51,12 +51,27 @@ class Traits(NamedTuple):
         labels: (k,) sorted, types first.
         values: (k,) sorted within a label, `ANY` first. A type's value is its place in the table.
         types: (entities, n) each entity's types, plus 1; 0 pads.
+        muted: (m, 4) the disabled rules: the head's label and value, then the body's.
     """
 
     labels: Ids
     values: Ids
     together: Ids
     types: Ids
+    muted: Ids
+
+
+@compiled
+def is_muted(muted: Ids, label: int, constant: int, kind: int, value: int) -> bool:
+    found = False
+    for row in range(len(muted)):
+        found |= (muted[row, 0], muted[row, 1], muted[row, 2], muted[row, 3]) == (
+            label,
+            constant,
+            kind,
+            value,
+        )
+    return found
 
 
 @compiled
@@ -80,7 +95,7 @@ def traits_of(
     The `hidden` edge (label, neighbour) is left out. A label with many values gives `few`, evenly spread.
     """
     offsets, labels, neighbours = edges
-    kinds, values, _, types = table
+    kinds, values, _, types, _ = table
     size = 0
     if entity < len(types):
         for column in range(types.shape[1]):
@@ -146,7 +161,7 @@ def apply(
 ) -> None:
     """Fill in `features` (n, 2, k) for head and tail, and slots 1 (for) and 3 (against) of the rest."""
     offsets, labels, neighbours = edges
-    kinds, values, together, types = table
+    kinds, values, together, types, muted = table
     width = len(kinds)
     room = np.empty((MOST, 4), np.int64)
     sums = np.zeros(features.shape[2])
@@ -206,7 +221,7 @@ def apply(
                             else:
                                 support += holds(neighbours, low, high, other)
                         support = min(support * stride, known)
-                if not known:
+                if not known or (len(muted) and is_muted(muted, label, constant, kind, value)):
                     continue
 
                 expected = known * base
