@@ -7,7 +7,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 _LONGEST = 120
-_DIGIT = re.compile(r"[0-9]")
+_DIGIT = re.compile(r"\d")
+_ASCII = str.maketrans("０１２３４５６７８９．，−", "0123456789.,-")
 _TYPED = re.compile(r'"([^"]*)"\^\^\S+')
 
 _WHOLE = r"(?:0|[1-9]\d*)"
@@ -78,6 +79,19 @@ def canonical(text: str) -> str:
     return _canonical(text) if len(text) <= _LONGEST and _DIGIT.search(text) else text
 
 
+def readings(text: str) -> frozenset[str]:
+    """Return each canonical value that a spelling may stand for: two for `03/05/1903` or `1.200`, else one.
+
+    Two values surely differ only if they share no reading.
+    """
+    value = canonical(text)
+    if _POINT_OR_GROUP.fullmatch(value):
+        return frozenset((value.rstrip("0").rstrip("."), value.replace(".", "")))
+    if value == text and _DIGIT.search(text) and not date(text):
+        return frozenset(date(text, day_first=first) or text for first in (True, False))
+    return frozenset((value,))
+
+
 @lru_cache(maxsize=1 << 16)
 def _canonical(text: str) -> str:
     plain = _plain(text)
@@ -92,12 +106,12 @@ def _canonical(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Drop an RDF datatype, and fold case, spaces and minus signs."""
+    """Drop an RDF datatype, and fold case, spaces, wide digits and minus signs."""
     if len(text) > _LONGEST:
         return ""
     if typed := _TYPED.fullmatch(text):
         text = typed[1]
-    return " ".join(text.lower().replace("−", "-").split())
+    return " ".join(text.lower().translate(_ASCII).split())
 
 
 def _decimal(plain: str) -> Decimal | None:

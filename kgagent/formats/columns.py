@@ -2,7 +2,8 @@
 
 import datetime
 import re
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -32,6 +33,7 @@ LABELS = {
     **dict.fromkeys(("1", "1.0", "+1", "true", "t", "yes", "y", "correct", "supported"), True),
     **dict.fromkeys(("0", "0.0", "-1", "false", "f", "no", "n", "incorrect", "refuted"), False),
 }
+_OPEN_ENDS = ("present", "now", "ongoing", "unknown", "na", "n/a", "nan", "nat", "null", "none")
 _NO_EXTRA: Mapping[str, Any] = {}
 
 
@@ -84,6 +86,8 @@ def find_fields(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
         if ("head" in found or head in free) and ("tail" in found or tail in free):
             take("head", head)
             take("tail", tail)
+    take("head", "head", "subject")
+    take("tail", "tail", "object")
     take("relation", *_RELATIONS)
     if "head" in found and names[found["head"]].startswith(("source", "from", "node1")):
         take("relation", "label")
@@ -104,7 +108,13 @@ class Columns:
         InputError: The header does not say where the triple is. The message lacks the place.
     """
 
-    def __init__(self, header: Sequence[str], layout: Layout, fields: dict[str, int] | None = None) -> None:
+    def __init__(
+        self,
+        header: Sequence[str],
+        layout: Layout,
+        fields: dict[str, int] | None = None,
+        sample: Sequence[Sequence[Any]] = (),
+    ) -> None:
         found = find_fields(header, layout.columns) if fields is None else fields
         listed = ", ".join(header)[:200]
         for field, column in layout.columns.items():
@@ -127,7 +137,9 @@ class Columns:
                     f"two columns are called {header[at]!r}. Choose with --column {field}=NUMBER."
                 )
 
-        self._day_first = layout.day_first
+        dated = [found[field] for field in ("valid_from", "valid_to") if field in found]
+        dates = (text_of(cells[at]) for cells in sample for at in dated if at < len(cells))
+        self._day_first = _day_first(dates) if layout.day_first is None else layout.day_first
         self._width = len(header)
         self._needed = max(found.get(field, 0) for field in CLAIM_FIELDS[:3]) + 1
         self._fields = [(CLAIM_FIELDS.index(field), at) for field, at in found.items()]
@@ -151,8 +163,11 @@ class Columns:
             if type(cell) is str:
                 cell = cell.strip()
             else:
+                if isinstance(cell, dict):  # A node, such as {"id": "Marie Curie", "type": "Person"}.
+                    cell = next((cell[key] for key in ("id", "name", "text") if key in cell), cell)
                 if isinstance(cell, (list, tuple, dict, set)):
                     problem = problem or f"{CLAIM_FIELDS[slot]} holds several values. Give one to a row."
+                    cell = reprlib.repr(cell)
                 cell = text_of(cell)
             if cell:
                 values[slot] = cell
@@ -177,17 +192,29 @@ class Columns:
         )
 
 
+def _day_first(dates: Iterable[str]) -> bool | None:
+    """Return the order that dates such as `25/10/1831` prove, if they all agree."""
+    proven = {
+        first
+        for text in dates
+        for first in (True, False)
+        if literals.date(text, day_first=first) and not literals.date(text, day_first=not first)
+    }
+    return proven.pop() if len(proven) == 1 else None
+
+
 @lru_cache(maxsize=1 << 14)
 def iso_date(text: str | None, day_first: bool | None = None) -> str | None:
     """Return a date as `Span.parse` reads it, with unknown trailing parts left off; None if it is open."""
-    if not text or text.lower() in ("present", "now", "ongoing", "unknown", "na", "n/a", "null", "none"):
+    if not text or text.lower() in _OPEN_ENDS:
         return None
     if iso := literals.date(text, day_first=day_first):
         return iso
     if day_first is None and literals.date(text, day_first=True):
         raise InputError(f"{text!r} could be either of two dates. Pass --day-first or --month-first.")
-    Span.parse(text[:80], None)
-    return re.sub(r"(?:^|-)[#Xx?-]*$|\.0$", "", text) or None
+    text = text[:80].removesuffix(".0")  # As pandas writes years, in a column with gaps.
+    Span.parse(text, None)
+    return re.sub(r"(?:^|-)[#Xx?-]*$", "", text) or None
 
 
 def id_space(column: str) -> str | None:

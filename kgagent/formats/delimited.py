@@ -34,9 +34,10 @@ def unguarded(cell: str) -> str:
 
 
 def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Yield the rows that are not blank. Lines come with their ends."""
+    """Yield the rows that are neither blank nor a Markdown fence. Lines come with their ends."""
     source = enumerate(lines, 1)
     again: deque[tuple[int, str]] = deque()
+    width = searched = 0
     while entry := (again.popleft() if again else next(source, None)):
         number, raw = entry
         problem = None
@@ -49,15 +50,18 @@ def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
             if not closed:
                 taken: list[tuple[int, str]] = []
                 following = chain(iter(lambda: again.popleft() if again else None, None), source)
-                if whole := _continued(raw, following, taken, delimiter):
+                if number >= searched and (whole := _continued(raw, following, taken, delimiter, width)):
                     raw, cells = whole
                 else:
+                    # No quote closes in those lines, so none that opens in them need search again.
+                    searched = taken[-1][0] if taken else searched
                     again.extendleft(reversed(taken))
                     # Many tab-separated files have no quoting at all: there a quote is just a character.
                     problem = None if delimiter == "\t" else _UNCLOSED
         if "'" in raw:
             cells = [unguarded(cell) for cell in cells]
-        if problem or any(map(str.strip, cells)):
+        if problem or (any(map(str.strip, cells)) and not (len(cells) == 1 and raw.startswith("```"))):
+            width = len(cells)
             yield Row(number, cells, raw, problem)
 
 
@@ -83,7 +87,7 @@ def _cells(raw: str, delimiter: str) -> tuple[list[str], bool]:
 
 
 def _continued(
-    first: str, following: Iterator[tuple[int, str]], taken: list[tuple[int, str]], delimiter: str
+    first: str, following: Iterator[tuple[int, str]], taken: list[tuple[int, str]], delimiter: str, width: int
 ) -> tuple[str, list[str]] | None:
     """Return the text and cells of a row that spans lines, or None if its opening quote is a stray one."""
     size = len(first)
@@ -100,13 +104,11 @@ def _continued(
         if cell and cell[1] is None and cell[2] is None:
             return None
         if _cells('"' + line, delimiter)[1]:
-            rest = [line for _, line in taken]
-            raw = first + "".join(rest)
-            return None if _are_rows(first, rest, delimiter) else (raw, _cells(raw, delimiter)[0])
+            lines = [first, *(line for _, line in taken)]
+            raw = "".join(lines)
+            cells = _cells(raw, delimiter)[0]
+            # Two stray quotes can happen to pair up. Then each line is a full row, with no prose between.
+            widths = {s.count(delimiter) - s.count(delimiter + " ") + 1 for s in lines if s.strip()}
+            stray = len(widths) == 1 and (each := widths.pop()) >= 3 and (each == width or each >= len(cells))
+            return None if stray else (raw, cells)
     return None
-
-
-def _are_rows(first: str, rest: list[str], delimiter: str) -> bool:
-    """Whether two stray quotes only happen to pair up: each line between them is a full row, not prose."""
-    counts = {line.count(delimiter) - line.count(delimiter + " ") for line in (first, *rest) if line.strip()}
-    return len(counts) == 1 and counts.pop() >= 2 and delimiter in rest[-1].partition('"')[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -45,7 +46,7 @@ def write_facts(path: PathLike, facts: Iterable[Claim], names: Mapping[str, Name
         if kind == "cypher":
             stream.writelines(f"{line};\n".encode() for line in _cypher(facts, names))
         else:
-            ox.serialize(_triples(facts, names, kind), stream, rdf.syntax(kind), prefixes=_PREFIXES)
+            ox.serialize(_triples(facts, names), stream, rdf.syntax(kind), prefixes=_PREFIXES)
 
 
 def _record(fact: Claim, names: Mapping[str, Name]) -> dict[str, Any]:
@@ -63,10 +64,10 @@ def _details(fact: Claim) -> dict[str, Any]:
 
 
 def _node(id: str) -> ox.NamedNode:
-    try:
-        return ox.NamedNode(id)
-    except ValueError:
-        return ox.NamedNode(rdf.MINTED_ID + quote(id, safe=""))
+    if not id.startswith((rdf.MINTED_ID, rdf.MINTED_STATEMENT)):
+        with suppress(ValueError):
+            return ox.NamedNode(id)
+    return ox.NamedNode(rdf.MINTED_ID + quote(id, safe=""))
 
 
 def _is_value(text: str) -> bool:
@@ -81,7 +82,7 @@ def _literal(text: str) -> ox.Literal:
     return ox.Literal(text)
 
 
-def _triples(facts: Iterable[Claim], names: Mapping[str, Name], kind: str) -> Iterator[ox.Triple]:
+def _triples(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[ox.Triple]:
     facts = list(facts)
     entities = {fact.head for fact in facts}
     mentioned: dict[str, None] = {}
@@ -96,7 +97,7 @@ def _triples(facts: Iterable[Claim], names: Mapping[str, Name], kind: str) -> It
                 tail = _literal(fact.tail)
         mentioned |= dict.fromkeys(fact.triple[: 3 if isinstance(tail, ox.NamedNode) else 2])
         yield ox.Triple(head, relation, tail)
-        if details := _details(fact):
+        if (details := _details(fact)) or rdf.is_schema(fact.triple):
             statement = ox.NamedNode(f"{rdf.MINTED_STATEMENT}{number}")
             yield ox.Triple(statement, ox.NamedNode(rdf.TYPE), ox.NamedNode(rdf.RDF + "Statement"))
             for part, term in (("subject", head), ("predicate", relation), ("object", tail)):

@@ -14,7 +14,7 @@ import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -44,7 +44,7 @@ _OPENINGS = {
     "xlsx": r"PK\x03\x04",
     "graphml": r"(?s)\s*(?=<).*<graphml\b",
     "rdf": r"(?s)\s*(?=<).*<(\w+:)?RDF\b",
-    "json": r'\s*(\{\s*["}]|\[\s*[\[{"\]])',
+    "json": r'\s*(```.*\s*)?(\{\s*["}]|\[\s*[\[{"\]])',
     "ttl": r"(?i)(\s*#.*\n)*\s*@?(prefix\s+\S*:|base)\s*<",
     "nq": rf"(\s*#.*\n)*\s*{_TERM}\s+{_TERM}\s.*\.\s*(\n|$)",
 }
@@ -177,27 +177,56 @@ def output_kind(path: PathLike, kinds: tuple[str, ...]) -> str:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """Write under a temporary name, compressed if the name says so, and rename only on success."""
+    """Yield a stream whose bytes become the file, compressed if its name says so, once the block ends well.
+
+    Until then they have no name, so even a killed run leaves nothing behind. `-` is standard output.
+    """
     target = Path(path).resolve()
-    temporary = target.with_name(f".kgagent-{uuid.uuid4().hex[:12]}.part")
-    suffix = Path(path).suffix.lower()
-    with writing(path), ExitStack() as cleanup:
-        cleanup.callback(temporary.unlink, missing_ok=True)
-        with temporary.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            if suffix in _COMPRESSORS:
-                # With neither name nor time in its header, the same rows give the same bytes.
-                packed: Any = (
-                    gzip.GzipFile("", "wb", 6, stream, mtime=0)
-                    if suffix == ".gz"
-                    else _COMPRESSORS[suffix](stream, "wb")
-                )
-                with packed:
-                    yield packed
-            else:
-                yield stream
-        temporary.replace(target)
+    with writing(path), scratch(path) as draft:
+        yield draft
+        draft.seek(0)
+        if path == "-":
+            for lines in iter(lambda: draft.readlines(1 << 20), []):
+                to_stdout(b"".join(lines))
+            return
+        temporary = target.with_name(f".kgagent-{uuid.uuid4().hex[:12]}.part")
+        try:
+            with temporary.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, temporary)
+                with _packing(stream, Path(path).suffix.lower()) as packed:
+                    shutil.copyfileobj(draft, packed)
+                stream.flush()
+                os.fsync(stream.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def scratch(path: PathLike) -> IO[bytes]:
+    """Return a nameless file on the disk that `path` is on."""
+    try:
+        return tempfile.TemporaryFile(dir=None if path == "-" else Path(path).resolve().parent)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _packing(stream: IO[bytes], suffix: str) -> Any:
+    if suffix == ".gz":
+        # With neither name nor time in its header, the same rows give the same bytes.
+        return gzip.GzipFile("", "wb", 6, stream, mtime=0)
+    return _COMPRESSORS[suffix](stream, "wb") if suffix in _COMPRESSORS else nullcontext(stream)
+
+
+def to_stdout(data: bytes) -> None:
+    """Write UTF-8 whatever the locale. In a notebook, standard output takes only text."""
+    with writing("Standard output"):
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(data)
+        else:
+            sys.stdout.write(data.decode())
+        sys.stdout.flush()
 
 
 @contextmanager
@@ -208,5 +237,8 @@ def writing(path: PathLike) -> Iterator[None]:
         # The caller's own work runs in this block too, and its failures are not ours to word.
         if error.errno not in _DISK_FAULTS and not str(error.filename).endswith(".part"):
             raise
-        cause = error.strerror or error
-        raise InputError(f"{path}: cannot be written: {cause}. Check the disk and the folder.") from error
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: PathLike, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be written: {error.strerror}. Check the disk and the folder.")

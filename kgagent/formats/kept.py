@@ -16,7 +16,7 @@ from kgagent.formats.export import FACT_KINDS, write_facts
 from kgagent.formats.files import File, PathLike, kind_of, output_kind, replacing
 from kgagent.formats.graphrag import parse_graphml
 from kgagent.formats.layout import Layout
-from kgagent.formats.reading import Source, is_path, read_claims, read_source_names
+from kgagent.formats.reading import is_path, read_claims, read_source_names
 from kgagent.formats.records import Unpacker, json_records
 from kgagent.formats.tables import open_table
 from kgagent.formats.writing import dumps, write_sheet
@@ -26,13 +26,13 @@ def check_kept_path(source: Any, path: PathLike) -> None:
     """Refuse a path that `write_kept` could not write, before the work that leads up to it."""
     if is_path(source) and Path(path).exists() and Path(source).exists() and Path(path).samefile(source):
         raise InputError(f"{path} is the input. Keep the rows under another name.")
-    if not _same_shape(source, path):
+    if path != "-" and not _same_shape(source, path):
         output_kind(path, FACT_KINDS)
     elif kind := kind_of(path):
         output_kind(path, (kind,))
 
 
-def write_kept(source: Source, layout: Layout, keep: Sequence[bool], path: PathLike) -> None:
+def write_kept(source: Any, layout: Layout, keep: Sequence[bool], path: PathLike) -> None:
     """Write the claims whose flag is set: as they were if `path` has the input's extension, else converted.
 
     Args:
@@ -40,12 +40,14 @@ def write_kept(source: Source, layout: Layout, keep: Sequence[bool], path: PathL
         keep: One flag for each claim that `read_claims` gave.
     """
     check_kept_path(source, path)
-    if sum(1 for _ in read_claims(source, layout)) != len(keep):
+    annotated = [bool(c.extra or c.valid_from or c.valid_to) for c in read_claims(source, layout)]
+    if len(annotated) != len(keep):
         raise InputError(f"{path}: not written, as the input changed while it was checked. Run again.")
-    if not _same_shape(source, path):
+    file = File.at(source, layout) if _same_shape(source, path) else None
+    # In RDF that we exported, a fact's dates and provenance are further statements, which must go with it.
+    if file is None or (file.kind in rdf.RDF_KINDS and any(annotated)):
         write_facts(path, compress(read_claims(source, layout), keep), read_source_names(source, layout))
         return
-    file = File.at(source, layout)  # type: ignore[arg-type]
     with replacing(path) as stream:
         if file.kind in rdf.RDF_KINDS:
             _keep_rdf(file, iter(keep), stream)
@@ -64,8 +66,10 @@ def write_kept(source: Source, layout: Layout, keep: Sequence[bool], path: PathL
 
 
 def _same_shape(source: Any, path: PathLike) -> bool:
-    if not is_path(source) or source == "-":
+    if not is_path(source):
         return False
+    if "-" in (source, path):
+        return path == "-"
     kind = kind_of(source)
     return kind == kind_of(path) and (kind is not None or Path(source).suffix == Path(path).suffix)
 

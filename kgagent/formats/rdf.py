@@ -157,6 +157,12 @@ def _texts(tagged: Iterable[tuple[str, str]]) -> list[str]:
     return [text for _, text in sorted(tagged, key=lambda t: (t[0].partition("-")[0] != "en", t[0] != ""))]
 
 
+def is_schema(triple: Triple) -> bool:
+    """Whether a statement names or declares something, and so is no fact."""
+    _, relation, tail = triple
+    return relation in _NAMING or relation in _BOUNDS or (relation == TYPE and tail.startswith(_VOCABULARY))
+
+
 def rdf_claims(file: File, schema: Schema | None = None) -> Iterator[tuple[ox.Quad | None, list[Claim]]]:
     """Yield each statement with its claims: none if it names or declares, else one for each time span."""
     file.check(loaded=file.kind in ("rdf", "jsonld"))
@@ -168,6 +174,9 @@ def rdf_claims(file: File, schema: Schema | None = None) -> Iterator[tuple[ox.Qu
         if isinstance(quad, Claim):
             yield None, [quad]
             continue
+        if file.kind == "n3" and isinstance(quad.graph_name, ox.BlankNode):
+            yield quad, []  # Part of a formula: quoted, not asserted.
+            continue
         value = quad.object
         triple = head, relation, tail = term(quad.subject), term(quad.predicate), term(value)
         if schema:
@@ -175,12 +184,7 @@ def rdf_claims(file: File, schema: Schema | None = None) -> Iterator[tuple[ox.Qu
         if triple in notes:
             yield quad, [] if triple in seen else notes[triple]
             seen.add(triple)
-        elif (
-            head.startswith(MINTED_STATEMENT)
-            or relation in _NAMING
-            or relation in _BOUNDS
-            or (relation == TYPE and tail.startswith(_VOCABULARY))
-        ):
+        elif head.startswith(MINTED_STATEMENT) or is_schema(triple):
             yield quad, []
         else:
             # An empty string is a legal value, and no tail may be empty.
@@ -205,7 +209,7 @@ class _Terms:
             return f"<< {' '.join(map(self, term))} >>"
         if not self._digest:
             with self._file.binary() as stream:
-                self._digest = hashlib.file_digest(stream, "sha256").hexdigest()[:10]  # type: ignore[arg-type]
+                self._digest = hashlib.file_digest(stream, "sha256").hexdigest()[:10]  # type: ignore[call-overload]
         return f"_:{self._digest}n{self._blanks.setdefault(term.value, len(self._blanks) + 1)}"
 
 

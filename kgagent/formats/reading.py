@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from kgagent.claims import Claim, Declaration, Name
 from kgagent.errors import InputError
@@ -54,7 +54,7 @@ def read_graphs(sources: Iterable[Source], layout: Layout = AUTOMATIC) -> GraphD
     Raises:
         InputError: A source cannot be read, or has nothing usable. Only RDF may be empty.
     """
-    facts, names, problems = [], [], []
+    facts, names, _, problems = GraphData([], [], [], [])
     schema = Schema()
     pool: dict[str, str] = {}
     for source in sources:
@@ -108,7 +108,7 @@ def read_source_names(source: Source, layout: Layout = AUTOMATIC) -> dict[str, N
     return {name.id: name for name in _merged([*names, *schema.names()])}
 
 
-def is_path(source: object) -> bool:
+def is_path(source: object) -> TypeGuard[PathLike]:
     return isinstance(source, (str, os.PathLike))
 
 

@@ -1,8 +1,11 @@
 """JSON and Python values: plain claims, and the bundles of them that extractors write."""
 
+import io
 import json
+import re
+import reprlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -21,6 +24,10 @@ _EDGE_KEYS = (
     *("edges", "links", "data", "records", "rows", "items", "results"),
 )
 _TRIPLE = ("head", "relation", "tail")
+_POSITIONS = {3: _TRIPLE, 4: (*_TRIPLE, "label"), 5: (*_TRIPLE, "valid_from", "valid_to")}
+_INHERITED = ("text", "source", "provider")
+_DEEPEST = 8
+_SKIP = object()
 
 
 class Record(NamedTuple):
@@ -32,31 +39,34 @@ class Record(NamedTuple):
     problem: str | None = None
 
 
-def is_lines(file: File) -> bool:
-    """Whether a JSON file holds one value a line. Extensions are often wrong about that."""
-    with file.text() as stream:
-        lines = list(islice(filter(str.strip, iter(lambda: stream.readline(MAX_ROW), "")), 2))
-    if file.kind == "jsonl":
-        return not lines or lines[0].strip() not in ("[", "{")
-    return len(lines) > 1 and any(_record("", line).problem is None for line in lines[:1])
-
-
 def json_records(file: File) -> Iterator[Record]:
-    try:
-        lines = is_lines(file)
-    except UnicodeError:
-        lines = True  # The check below words the error.
+    """Yield each line of JSON Lines, or the one value of a JSON file."""
+    lines = _is_lines(file)
     file.check(loaded=not lines)
     with file.text() as stream:
         if lines:
             for number, line in enumerate(stream, 1):
-                if not line.isspace():
+                if _is_content(line):
                     yield _record(f"{file.name}:{number}", line)
-        elif (text := stream.read()).strip():
+        elif (text := re.sub(r"(?m)^```\w*", "", stream.read())).strip():
             try:
                 yield Record(file.name, _loads(text))
             except json.JSONDecodeError as error:
                 raise InputError(f"{file.name}:{error.lineno}: not JSON: {error.msg}. Mend it.") from None
+
+
+def _is_content(line: str) -> bool:
+    return not line.isspace() and not line.startswith(("```", "#", "//"))
+
+
+def _is_lines(file: File) -> bool:
+    """Whether a JSON file holds one value a line. Extensions are often wrong about that."""
+    with file.binary() as stream:
+        opening = stream.read(MAX_ROW).decode(file.layout.encoding, "replace")
+    lines = list(islice(filter(_is_content, io.StringIO(opening, None)), 2))
+    if file.kind == "jsonl":
+        return not lines or lines[0].strip() not in ("[", "{")
+    return len(lines) > 1 and not _record("", lines[0]).problem
 
 
 def _record(place: str, line: str) -> Record:
@@ -85,14 +95,15 @@ class _Bundle(NamedTuple):
     """Several edges in one value.
 
     Attributes:
-        edges: Each as a plain record; None for one that is bookkeeping and no claim.
+        edges: Each as a plain record; `_SKIP` for one that is bookkeeping and no claim.
         rebuild: Gives the value in its own shape, with only the edges at these positions.
+        shared: What the value says of all its edges, such as their text.
     """
 
     edges: list[Any]
     rebuild: Callable[[list[int], list[Any]], Any]
     names: list[Name]
-    shared: Mapping[str, str] = {}
+    shared: Mapping[str, Any] = {}
 
 
 class Unpacker:
@@ -110,52 +121,56 @@ class Unpacker:
         except InputError as error:
             return str(error)
 
-    def items(self, value: Any, place: str) -> Iterator[Claim | Name]:
+    def items(self, value: Any, place: str, depth: int = 0) -> Iterator[Claim | Name]:
         if isinstance(value, dict) and not isinstance(columns := self._columns(tuple(value)), str):
-            yield columns.claim(
-                [*map(_node_id, value.values())] if _has_nodes(value) else [*value.values()], place
-            )
-        elif bundle := _bundle(value):
+            yield columns.claim([*value.values()], place)
+        elif bundle := _bundle(value, depth):
             yield from bundle.names
             for number, edge in enumerate(bundle.edges, 1):
-                for item in self.items(edge, f"{place}, item {number}") if edge is not _SKIP else ():
-                    yield _inherit(item, bundle.shared)
+                if edge is not _SKIP:
+                    for item in self.items(edge, f"{place}, item {number}", depth + 1):
+                        yield _inherit(item, bundle.shared) if isinstance(item, Claim) else item
         else:
             yield self._single(value, place)
 
-    def pruned(self, value: Any, keep: Iterator[bool]) -> Any:
+    def pruned(self, value: Any, keep: Iterator[bool], depth: int = 0) -> Any:
         """Return the value with only the claims to keep, taking one flag for each; None for a dropped one."""
         plain = isinstance(value, dict) and not isinstance(self._columns(tuple(value)), str)
-        if plain or not (bundle := _bundle(value)):
+        if plain or not (bundle := _bundle(value, depth)):
             return value if next(keep) else None
-        edges = [edge if edge is _SKIP else self.pruned(edge, keep) for edge in bundle.edges]
+        edges = [edge if edge is _SKIP else self.pruned(edge, keep, depth + 1) for edge in bundle.edges]
         return bundle.rebuild([at for at, edge in enumerate(edges) if edge is not None], edges)
 
     def _single(self, value: Any, place: str) -> Claim:
         if isinstance(value, Claim):
             return _checked(value, place, self._layout)
-        if isinstance(value, dict):
-            given = [text_of(value.get(key)) for key in (*_TRIPLE, "id")]
-            problem = f"{place}: {self._columns(tuple(value))}"
-            return Claim(given[0], given[1], given[2], given[3] or None, problem=problem)
-        if isinstance(value, Mapping) or hasattr(value, "_asdict"):
-            record = dict(value) if isinstance(value, Mapping) else value._asdict()
-            if isinstance(value, Mapping) or not isinstance(self._columns(tuple(record)), str):
-                return next((c for c in self.items(record, place) if isinstance(c, Claim)), None) or bad_row(
-                    place, "holds no claim. Give head, relation and tail."
-                )
+        if record := _as_record(value):
+            columns = self._columns(tuple(record))
+            if not isinstance(columns, str):
+                return columns.claim([*record.values()], place)
+            if not isinstance(value, tuple):
+                head, relation, tail, id = (text_of(record.get(key)) for key in (*_TRIPLE, "id"))
+                return Claim(head, relation, tail, id or None, problem=f"{place}: {columns}")
         value = value.tolist() if hasattr(value, "tolist") else value
-        if isinstance(value, (list, tuple)) and len(value) in (3, 5):
-            keys = (*_TRIPLE, "valid_from", "valid_to")[: len(value)]
-            return _positional(keys, self._layout.day_first).claim(value, place)
-        return bad_row(
-            place, f"{value!r:.60} is not a claim. Give head, relation and tail, in order or by name."
-        )
+        if isinstance(value, (list, tuple)) and len(value) in _POSITIONS:
+            return _positional(len(value), self._layout.day_first).claim(value, place)
+        return bad_row(place, f"{reprlib.repr(value)} is not a claim. Give head, relation and tail.")
+
+
+def _as_record(value: Any) -> Mapping[str, Any] | None:
+    """Return the fields of a mapping, named tuple, data class or pydantic model."""
+    if isinstance(value, Mapping):
+        return value
+    if hasattr(value, "_asdict"):
+        return dict(value._asdict())
+    if hasattr(value, "model_dump"):
+        return dict(value)
+    return {f.name: getattr(value, f.name) for f in fields(value)} if is_dataclass(value) else None
 
 
 @lru_cache
-def _positional(keys: tuple[str, ...], day_first: bool | None) -> Columns:
-    return Columns(keys, Layout(day_first=day_first))
+def _positional(width: int, day_first: bool | None) -> Columns:
+    return Columns(_POSITIONS[width], Layout(day_first=day_first))
 
 
 def _checked(claim: Claim, place: str, layout: Layout) -> Claim:
@@ -176,32 +191,25 @@ def _checked(claim: Claim, place: str, layout: Layout) -> Claim:
     return replace(claim, head=head, relation=relation, tail=tail, valid_from=start, valid_to=end)
 
 
-def _inherit(item: Claim | Name, shared: Mapping[str, str]) -> Claim | Name:
-    if isinstance(item, Name) or not shared:
-        return item
-    lacking: dict[str, Any] = {field: text for field, text in shared.items() if not getattr(item, field)}
-    return replace(item, **lacking)
+def _inherit(claim: Claim, shared: Mapping[str, Any]) -> Claim:
+    """Give a claim what its bundle says of all its edges, unless it says otherwise."""
+    if not shared:
+        return claim
+    own: dict[str, Any] = {key: getattr(claim, key) or text_of(shared.get(key)) or None for key in _INHERITED}
+    extra = {key: value for key, value in shared.items() if key not in own}
+    return replace(claim, **own, extra=extra | dict(claim.extra))
 
 
-def _has_nodes(edge: dict[str, Any]) -> bool:
-    return dict in map(type, map(edge.get, ("source", "head", "subject")))
-
-
-def _node_id(value: Any) -> Any:
-    """Return the name of a nested node such as `{"id": "Marie Curie", "type": "Person"}`."""
-    if not isinstance(value, dict):
-        return value
-    return next((value[key] for key in ("name", "id", "text") if key in value), value)
-
-
-_SKIP = object()
-
-
-def _bundle(value: Any) -> _Bundle | None:
-    if isinstance(value, list) and (not value or any(isinstance(edge, (list, dict)) for edge in value[:1])):
-        return _Bundle(value, lambda kept, edges: [edges[at] for at in kept], [])
+def _bundle(value: Any, depth: int) -> _Bundle | None:
+    if depth > _DEEPEST:
+        return None
+    if isinstance(value, list):
+        # `["a", "likes", ["b", "c"]]` is one bad claim, not a list of three.
+        nested = any(isinstance(edge, (list, dict)) for edge in value)
+        if not value or (nested and not (len(value) in _POSITIONS and isinstance(value[0], str))):
+            return _Bundle(value, lambda kept, edges: [edges[at] for at in kept], [])
     if hasattr(value, "relationships") and hasattr(value, "nodes"):
-        return _bundle(_graph_document(value))
+        return _bundle(_graph_document(value), depth)
     if not isinstance(value, dict):
         return None
     if isinstance(value.get("relations"), dict) and isinstance(value.get("nodes"), dict):
@@ -212,15 +220,12 @@ def _bundle(value: Any) -> _Bundle | None:
     )
     if key is None:
         return None
-    source = value.get("source")
-    texts = [source.get("page_content")] if isinstance(source, dict) else []
-    texts += map(value.get, ("text", "sentence", "sent"))
-    shared = {"text": next(filter(None, texts), None), "source": source, "provider": value.get("provider")}
+    shared = {name: item for name, item in value.items() if isinstance(item, (str, int, float))}
+    texts = [shared.pop(name, None) for name in ("text", "sentence", "sent")]
+    if text := _mapping(value.get("source")).get("page_content") or next(filter(None, texts), None):
+        shared["text"] = text
     return _Bundle(
-        value[key],
-        lambda kept, edges: value | {key: [edges[at] for at in kept]},
-        _node_names(value),
-        {field: text.strip() for field, text in shared.items() if isinstance(text, str) and text.strip()},
+        value[key], lambda kept, edges: value | {key: [edges[at] for at in kept]}, _node_names(value), shared
     )
 
 

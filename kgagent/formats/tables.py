@@ -47,7 +47,8 @@ class Table(NamedTuple):
 
     @property
     def holds_names(self) -> bool:
-        return bool(find_name_fields(self.header)) and not is_triple(find_fields(self.header, {}))
+        """Whether it is surely a table of nodes, not one of facts under unusual headings."""
+        return ":id" in map(folded, self.header) or len(find_name_fields(self.header)) == len(self.header)
 
 
 def open_table(file: File) -> Table:
@@ -80,7 +81,7 @@ def columns_of(table: Table, layout: Layout) -> Columns:
         if layout.header and not chosen and not is_triple(fields):
             free = [at for at in range(len(table.header)) if at not in fields.values()]
             fields |= zip([field for field in CLAIM_FIELDS[:3] if field not in fields], free, strict=False)
-        return Columns(table.header, layout, fields)
+        return Columns(table.header, layout, fields, [row.cells for row in table.sample])
     except InputError as error:
         line = (table.top or table.sample[0]).line if table.sample else 0
         raise InputError(f"{table.name}{f':{line}' if line else ''}: {error}") from None
@@ -94,13 +95,11 @@ def _by_position(table: Table, layout: Layout, fields: dict[str, int]) -> Column
         )
     rows = [list(map(text_of, row.cells)) for row in table.sample if len(row.cells) >= len(header)]
     further = [[row[at] for row in rows if row[at]] for at in range(3, len(header))]
-    if layout.header is None and rows:
-        for at, words in enumerate(_GIVEAWAYS):
-            if folded(rows[0][at]) in words and sum(row[at] == rows[0][at] for row in rows) == 1:
-                raise InputError(
-                    f"is {', '.join(rows[0])[:200]!r} a header? "
-                    "Pass --header, --no-header, or --column head=NAME --column tail=NAME."
-                )
+    if layout.header is None and rows and _might_be_header(rows):
+        raise InputError(
+            f"is {', '.join(rows[0])[:200]!r} a header? "
+            "Pass --header, --no-header, or --column head=NAME --column tail=NAME."
+        )
     if len(further) == 2 and _mostly(_is_date, chain(*further)):
         fields = {"valid_from": 3, "valid_to": 4} | fields
     elif len(further) == 1 and {LABELS.get(cell.lower()) for cell in further[0]} == {True, False}:
@@ -110,7 +109,16 @@ def _by_position(table: Table, layout: Layout, fields: dict[str, int]) -> Column
             f"{len(header)} columns, and no header that names head, relation and tail. Name them with "
             "--column head=NAME_OR_NUMBER and so on, or pass --header or --no-header to take the first three."
         )
-    return Columns(header, layout, {"head": 0, "relation": 1, "tail": 2} | fields)
+    return Columns(header, layout, {"head": 0, "relation": 1, "tail": 2} | fields, rows)
+
+
+def _might_be_header(rows: list[list[str]]) -> bool:
+    """Whether the first row alone has one of a header's words in its usual place, or two anywhere."""
+    odd = {
+        at: folded(cell) for at, cell in enumerate(rows[0][:3]) if sum(row[at] == cell for row in rows) == 1
+    }
+    anywhere = sum(word in words for word in odd.values() for words in _GIVEAWAYS)
+    return anywhere > 1 or any(word in _GIVEAWAYS[at] for at, word in odd.items())
 
 
 def _mostly(test: Callable[[str], bool], cells: Iterable[str]) -> bool:
@@ -138,6 +146,10 @@ def _table(name: str, rows: Iterator[Row], layout: Layout) -> Table:
         at = next((at for at, row in enumerate(sample) if _filled(row) >= width), 0)
     if at is None:
         sample = [row for row in sample if _filled(row) >= width or not row.raw.startswith("#")]
+        first = next((at for at, row in enumerate(sample) if _filled(row) > 1), 0)
+        # With no header to mark its end, a title is told from a short row by the blank line after it.
+        if first and sample[first].line > sample[first - 1].line + 1:
+            sample = sample[first:]
         return _headed(name, None, chain(sample, rows), width)
     top = sample[at]
     # A full row above the header is data, as in a sorted file. The header may recur, as in joined files.
@@ -181,7 +193,8 @@ def _header_at(rows: Sequence[Row], layout: Layout) -> int | None:
         if is_triple(fields) or named.intersection(map(folded, cells)):
             return at
         # `x, type, entity` is a fact, not the header of a names file.
-        of_names = find_name_fields(cells).get("id") == 0 or ":id" in map(folded, cells)
+        at_id = find_name_fields(cells).get("id")
+        of_names = at_id is not None and (at_id == 0 or folded(cells[at_id]) in ("id", ":id"))
         if of_names and all(_filled(above) < _filled(row) for above in rows[:at]):
             return at
     return None

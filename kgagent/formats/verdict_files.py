@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 import orjson
 
 from kgagent.claims import Claim
 from kgagent.errors import InputError
-from kgagent.formats.columns import LABELS, folded, text_of
+from kgagent.formats.columns import LABELS, folded, iso_date, text_of
 from kgagent.formats.files import File, PathLike
 from kgagent.formats.layout import AUTOMATIC, Layout
 from kgagent.formats.records import json_records
@@ -63,15 +62,21 @@ def verdict_writer(path: PathLike | None) -> Iterator[Callable[[Iterable[Verdict
 
 
 def is_verdict_file(path: PathLike, layout: Layout = AUTOMATIC) -> bool:
-    """Whether the file is one that `verify` wrote, rather than a file of claims."""
+    """Whether the file is one that `verify` wrote, rather than a file of claims.
+
+    It still is after columns were deleted, so that its refuted rows are never taken for facts.
+    """
     file = File.at(path, layout)
-    if file.kind in TABLE_KINDS:
-        return _is_verdict(open_table(file).header)
-    return file.kind in ("json", "jsonl") and _is_verdict(next(_records(file), ("", ()))[1])
+    if file.kind not in (*TABLE_KINDS, "json", "jsonl"):
+        return False
+    first = next(_records(file), None)
+    if first is None:
+        return file.kind in TABLE_KINDS and "verdict" in open_table(file).header
+    return text_of(first[1].get("verdict")).lower() in _OUTCOMES or first[1].keys() >= set(_FIELDS[1:8])
 
 
 def read_verdicts(path: PathLike, layout: Layout = AUTOMATIC) -> Iterator[Verdict]:
-    """Stream the verdicts of a file that `verify` wrote.
+    """Stream the verdicts of a file that `verify` wrote, also after a spreadsheet has saved it.
 
     Raises:
         InputError: It is not such a file, or one of its rows is damaged.
@@ -79,56 +84,72 @@ def read_verdicts(path: PathLike, layout: Layout = AUTOMATIC) -> Iterator[Verdic
     file = File.at(path, layout)
     if not is_verdict_file(path, layout):
         raise InputError(f"{file.name}: holds no verdicts. Give a file that `kgagent verify -o` wrote.")
-    return (_verdict(record, place) for place, record in _records(file))
+    return (_verdict(record, place, layout) for place, record in _records(file))
 
 
-def _is_verdict(keys: Any) -> bool:
-    return isinstance(keys, (list, dict)) and all(field in keys for field in _FIELDS[1:7])
-
-
-def _records(file: File) -> Iterator[tuple[str, Any]]:
+def _records(file: File) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each row with its place; one that cannot be read is empty."""
     if file.kind in TABLE_KINDS:
         table = open_table(file)
+        ours = {folded(name): name for name in (*_FIELDS, *OPTIONAL_FIELDS) if name not in table.header}
+        header = [ours.get(folded(name), name) for name in table.header]
         for line, cells, _, problem in table.rows:
-            record = dict(zip(table.header, chain(cells, [None] * len(table.header)), strict=False))
-            yield f"{file.name}:{line}", None if problem else record
+            yield f"{file.name}:{line}", {} if problem else dict(zip(header, cells, strict=False))
     else:
         for place, value, _, _ in json_records(file):
-            yield from ((place, record) for record in (value if isinstance(value, list) else [value]))
+            for record in value if isinstance(value, list) else [value]:
+                yield place, record if isinstance(record, dict) else {}
 
 
-def _verdict(record: Any, place: str) -> Verdict:
+def _verdict(record: dict[str, Any], place: str, layout: Layout) -> Verdict:
     def nested(field: str) -> Any:
-        value = record.get(field) or None
-        return orjson.loads(value) if isinstance(value, str) else value
+        value = record.get(field)
+        return orjson.loads(value.strip() or "null") if isinstance(value, str) else value
 
     try:
         outcome: Any = text_of(record["verdict"]).lower()
         if outcome not in _OUTCOMES:
-            raise InputError(f"{place}: {outcome!r:.40} is no verdict. Write one of {', '.join(_OUTCOMES)}.")
-        explanation = record.get("explanation") or ""
-        optional: dict[str, Any] = {key: text_of(record.get(key)) or None for key in ("id", *OPTIONAL_FIELDS)}
-        extra = {key: value for key, value in record.items() if key not in _FIELDS and key not in optional}
-        head, relation, tail = (text_of(record[key]) for key in _FIELDS[1:4])
-        if relation and optional["statement"]:
-            extra["statement"], optional["statement"] = optional["statement"], None
-        label = next((text_of(value).lower() for key, value in extra.items() if folded(key) == "label"), "")
-        problem = explanation if outcome == "error" else None
-        probability = text_of(record["probability"]).replace(",", ".")
+            raise InputError(f"{outcome!r:.40} is no verdict. Write one of {', '.join(_OUTCOMES)}.")
+        explanation = text_of(record.get("explanation"))
+        claim = _claim(record, explanation if outcome == "error" else None, layout)
+        probability = None
+        if outcome != "error":
+            probability = float(text_of(record["probability"]).replace(",", "."))
+            if not 0 <= probability <= 1:
+                raise InputError(f"{probability} is no probability. Write one from 0 to 1.")
+        reason: Any = text_of(record["reason"])
+        head, relation, tail = nested("linked") or (None, None, None)
         return Verdict(
-            Claim(head, relation, tail, **optional, label=LABELS.get(label), extra=extra, problem=problem),
+            claim,
             outcome,
-            float(probability) if probability or outcome != "error" else None,
-            record["reason"],
+            probability,
+            reason,
             explanation,
             tuple(map(_evidence, nested("evidence") or ())),
             nested("signals") or {},
             tuple(nested("suggestion") or ()) or None,
-            tuple(nested("linked") or (None, None, None)),
+            (head, relation, tail),
             tuple(map(tuple, nested("rivals") or ())),
         )
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{place}: not a whole verdict. Delete the row, or run verify again.") from None
+
+
+def _claim(record: dict[str, Any], problem: str | None, layout: Layout) -> Claim:
+    optional: dict[str, Any] = {key: text_of(record.get(key)) or None for key in ("id", *OPTIONAL_FIELDS)}
+    extra = {key: value for key, value in record.items() if key not in _FIELDS and key not in optional}
+    head, relation, tail = (text_of(record[key]) for key in _FIELDS[1:4])
+    if relation and optional["statement"]:
+        extra["statement"], optional["statement"] = optional["statement"], None
+    if problem is None:
+        if not (head and tail and (relation or optional["statement"])):
+            raise ValueError(record)
+        for key in ("valid_from", "valid_to"):
+            optional[key] = iso_date(optional[key], layout.day_first)
+    label = next((text_of(value).lower() for key, value in extra.items() if folded(key) == "label"), "")
+    return Claim(head, relation, tail, **optional, label=LABELS.get(label), extra=extra, problem=problem)
 
 
 def _evidence(record: dict[str, Any]) -> Evidence:

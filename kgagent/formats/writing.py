@@ -3,8 +3,6 @@
 import csv
 import io
 import re
-import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -15,7 +13,7 @@ import orjson
 from kgagent.claims import Claim
 from kgagent.errors import InputError
 from kgagent.formats.delimited import guarded
-from kgagent.formats.files import PathLike, output_kind, replacing, writing
+from kgagent.formats.files import PathLike, output_kind, replacing, scratch, to_stdout
 
 RECORD_KINDS = ("jsonl", "json", "csv", "tsv", "parquet", "xlsx")
 OPTIONAL_FIELDS = ("text", "source", "provider", "valid_from", "valid_to", "statement")
@@ -41,12 +39,14 @@ def _fallback(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _tamed(value: Any) -> Any:
+def _tamed(value: Any, depth: int = 0) -> Any:
     """Turn into text what JSON has no place for: huge integers, keys of other types, halves of characters."""
+    if depth > 100:
+        return "..."
     if isinstance(value, Mapping):
-        return {_tamed(str(key)): _tamed(item) for key, item in value.items()}
+        return {_tamed(str(key)): _tamed(item, depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_tamed(item) for item in value]
+        return [_tamed(item, depth + 1) for item in value]
     if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 2**63):
         return str(value).encode(errors="backslashreplace").decode()
     return value
@@ -80,7 +80,7 @@ def record_writer(path: PathLike | None, header: Sequence[str] = ()) -> Iterator
         return (dumps(record, orjson.OPT_APPEND_NEWLINE) for record in records)
 
     if path is None or path == "-":
-        yield lambda records: _print(b"".join(lines(records)))
+        yield lambda records: to_stdout(b"".join(lines(records)))
         return
     kind = output_kind(path, RECORD_KINDS)
     with replacing(path) as stream:
@@ -96,7 +96,7 @@ def record_writer(path: PathLike | None, header: Sequence[str] = ()) -> Iterator
                     columns.update(dict.fromkeys(map(str, record)))
                 yield record
 
-        with tempfile.TemporaryFile() as spool:
+        with scratch(path) as spool:
             yield lambda records: spool.writelines(lines(noted(records)))
 
             def rows() -> Iterator[list[Any]]:
@@ -114,16 +114,6 @@ def record_writer(path: PathLike | None, header: Sequence[str] = ()) -> Iterator
                 write_sheet(stream, path, list(columns), rows())
             else:
                 _write_delimited(stream, list(columns), rows(), "," if kind == "csv" else "\t")
-
-
-def _print(data: bytes) -> None:
-    with writing("Standard output"):
-        sys.stdout.flush()
-        if hasattr(sys.stdout, "buffer"):
-            sys.stdout.buffer.write(data)
-        else:
-            sys.stdout.write(data.decode())
-        sys.stdout.flush()
 
 
 def as_text(value: Any) -> str:
@@ -145,7 +135,7 @@ def _write_parquet(stream: IO[bytes], header: list[str], rows: Callable[[], Iter
     met: list[set[type]] = [set() for _ in header]
     for row in rows():
         for types, cell in zip(met, row, strict=True):
-            types.add(type(cell))
+            types.add(str if isinstance(cell, int) and abs(cell) > 2**53 else type(cell))
     numeric = {(int,): "int64", (float,): "double", (float, int): "double", (bool,): "bool"}
     kinds = [numeric.get(tuple(sorted(types - {type(None)}, key=str)), "string") for types in met]
     schema = pyarrow.schema(zip(header, kinds, strict=True))
