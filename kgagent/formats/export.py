@@ -63,21 +63,22 @@ def _details(fact: Claim) -> dict[str, Any]:
     return {key: value for key, value in known if value is not None and as_text(value)}
 
 
-def _node(id: str) -> ox.NamedNode:
+def rdf_node(id: str) -> ox.NamedNode:
+    """Return an id as it is if it is an IRI, else an IRI from which it can be read back."""
     if not id.startswith((rdf.MINTED_ID, rdf.MINTED_STATEMENT)):
         with suppress(ValueError):
             return ox.NamedNode(id)
     return ox.NamedNode(rdf.MINTED_ID + quote(id, safe=""))
 
 
-def _is_value(text: str) -> bool:
+def is_value(text: str) -> bool:
     return literals.number(text) is not None or literals.date(text) is not None
 
 
-def _literal(text: str) -> ox.Literal:
+def rdf_literal(text: str) -> ox.Literal:
     """Type a number or date whose spelling is already that of XML Schema. The spelling never changes."""
     for datatype, pattern in _DATATYPES.items():
-        if re.fullmatch(pattern, text) and _is_value(text):
+        if re.fullmatch(pattern, text) and is_value(text):
             return ox.Literal(text, datatype=ox.NamedNode(rdf.XSD + datatype))
     return ox.Literal(text)
 
@@ -87,14 +88,14 @@ def _triples(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[ox.T
     entities = {fact.head for fact in facts}
     mentioned: dict[str, None] = {}
     for number, fact in enumerate(facts, 1):
-        head, relation = _node(fact.head), _node(fact.relation or _RELATED)
-        tail: ox.NamedNode | ox.Literal = _node(fact.tail)
+        head, relation = rdf_node(fact.head), rdf_node(fact.relation or _RELATED)
+        tail: ox.NamedNode | ox.Literal = rdf_node(fact.tail)
         if tail.value != fact.tail and fact.tail not in entities and not fact.tail.startswith("_:"):
             # Where ids are IRIs, as in a graph that came as RDF, whatever else is a tail is a value.
             from_rdf = relation.value == fact.relation and ":/" in fact.relation
             named = fact.tail in names and names[fact.tail].name != fact.tail
-            if not named and (from_rdf or _is_value(fact.tail) or len(fact.tail) > 200):
-                tail = _literal(fact.tail)
+            if not named and (from_rdf or is_value(fact.tail) or len(fact.tail) > 200):
+                tail = rdf_literal(fact.tail)
         mentioned |= dict.fromkeys(fact.triple[: 3 if isinstance(tail, ox.NamedNode) else 2])
         yield ox.Triple(head, relation, tail)
         if (details := _details(fact)) or rdf.is_schema(fact.triple):
@@ -104,7 +105,7 @@ def _triples(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[ox.T
                 yield ox.Triple(statement, ox.NamedNode(rdf.RDF + part), term)
             for key, value in details.items():
                 field = ox.NamedNode(rdf.MINTED_FIELD + quote(str(key), safe=""))
-                yield ox.Triple(statement, field, _literal(as_text(value)))
+                yield ox.Triple(statement, field, rdf_literal(as_text(value)))
     typed = {fact.head for fact in facts if fact.relation == rdf.TYPE}
     for id in mentioned:
         if name := names.get(id):
@@ -116,7 +117,7 @@ def _triples(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[ox.T
             }
             for property, texts in said.items():
                 for text in filter(None, texts):
-                    yield ox.Triple(_node(id), ox.NamedNode(property), ox.Literal(text))
+                    yield ox.Triple(rdf_node(id), ox.NamedNode(property), ox.Literal(text))
 
 
 def _cypher(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[str]:
