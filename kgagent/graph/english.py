@@ -195,3 +195,25 @@ FILLERS = _words("main mater member name notable primary sports")
 
 PRESENT = {"spoken": "speaks", "written": "wrote", "sung": "sang", "taken": "took", "given": "gave"}
 """The active verb for a participle that follows its object, as in `languages spoken`."""
+
+RELATED = (
+    "born birth native birthplace hometown",
+    "died death dies dead killed passed",
+    "buried burial interred grave cemetery",
+    "founded founder foundation established formed incorporated started",
+    "based headquartered headquarters offices",
+    "married spouse wife husband wed wedding marriage",
+    "child son daughter father mother parent",
+    "sibling brother sister",
+    "wrote written writer author novel book",
+    "acted actor actress cast stars starring starred role",
+    "subsidiary acquired acquisition acquires bought purchased owned owns",
+    "employer employed employee worked joined hired",
+    "educated studied graduated attended degree",
+    "award prize received won winner laureate",
+    "team played player signed traded drafted",
+    "office president minister served elected",
+    "lived residence resides moved settled",
+    "revenue sales turnover",
+)
+"""Words that tend to be used of the same kind of fact. They only help to find the sentence to read."""

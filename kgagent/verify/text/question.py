@@ -1,0 +1,64 @@
+"""A claim as the reader is asked it."""
+
+import re
+from functools import cached_property
+
+from kgagent.graph import english
+from kgagent.graph.names import relation_words
+from kgagent.graph.wording import Phrase, Wording
+from kgagent.verify.findings import Linked
+from kgagent.verify.text import countries
+from kgagent.verify.text.mentions import entity, stems
+
+
+class Question:
+    """One claim's entities and wording.
+
+    Attributes:
+        statement: The claim's own sentence, if it has that in place of a relation.
+        cues: Stems of the words that a sentence about this relation is likely to use.
+    """
+
+    def __init__(self, linked: Linked, wording: Wording) -> None:
+        self.linked = linked
+        self.head, self.tail = entity(linked.head), entity(linked.tail)
+        self.statement = None if linked.claim.relation else linked.claim.statement
+        self.phrase = (
+            Phrase("{head} {tail}", mutual=True) if self.statement else wording.phrase(linked.relation)
+        )
+        words = f"{relation_words(linked.relation.name)} {self.phrase.say('', '')}"
+        own = stems(self.statement or words)
+        related = [stem for group in _RELATED if not group.isdisjoint(own) for stem in sorted(group)]
+        named = self.head.stems + self.tail.stems if self.statement else []
+        self.cues = [
+            stem for stem in dict.fromkeys(own + related) if stem not in named and stem not in _VAGUE
+        ]
+
+    @property
+    def reversible(self) -> bool:
+        """Whether head and tail swapped would be another claim that makes sense."""
+        return not self.phrase.mutual and self.tail.value is None
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether another tail would rule this one out."""
+        measured = self.tail.value is not None and self.phrase.template.startswith("the ")
+        return self.phrase.once or measured
+
+    @cached_property
+    def clause(self) -> str:
+        """The claim as explanations say it."""
+        return self.statement or self.phrase.say(self.linked.head.name, self.linked.tail.name)
+
+    def sentence(self, head: str, tail: str) -> str:
+        """Return what the reader is asked, with the entities named as given."""
+        if self.statement:
+            return self.statement
+        if countries.is_adjective(tail) and re.search(r" (in|from|of) \{tail\}$", self.phrase.template):
+            tail = countries.country(tail) or tail
+        clause = self.phrase.say(head, tail)
+        return f"{clause[:1].upper()}{clause[1:]}".rstrip(".") + "."
+
+
+_RELATED = [frozenset(stems(group)) for group in english.RELATED]
+_VAGUE = frozenset(stems("place location date name member main"))
