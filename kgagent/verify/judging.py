@@ -203,7 +203,8 @@ class Judge:
 
     def _question(self, case: Case) -> tuple[str, list[Quote]]:
         """Return the yes-or-no question, and the passages in it."""
-        claim, shown, room = clip(self._sentence(case.linked), _LOCAL_LENGTH), [], _LOCAL_LENGTH
+        shown: list[Quote] = []
+        claim, room = clip(self._sentence(case.linked), _LOCAL_LENGTH), _LOCAL_LENGTH
         for passage in screened(case.passages)[:_LOCAL_PASSAGES]:
             if not shown or len(passage.text) <= room:
                 shown.append(passage)
