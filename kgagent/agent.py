@@ -33,7 +33,7 @@ from kgagent.verify.sources import Sources
 if TYPE_CHECKING:
     from kgagent.llm import LLM
     from kgagent.verify.referee import Referee
-    from kgagent_retrieval import Added, Library
+    from kgagent_retrieval import Added, Check, Library
 
 logger = logging.getLogger(__name__)
 
@@ -281,6 +281,10 @@ class Agent:
     def add_documents(self, paths: Paths, *, layout: Layout | None = None) -> "Added":
         """Store and index files and folders. Unchanged ones are not indexed again."""
         return self._sources.add(paths, self._layout(layout).encoding)
+
+    def recheck(self) -> "list[Check]":
+        """Say of each cited source whether it is intact, changed, gone or unreachable."""
+        return self._sources.recheck()
 
     @cached_property
     def llm(self) -> "LLM | None":

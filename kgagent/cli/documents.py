@@ -40,3 +40,14 @@ def remove(
     with options.opened(workspace) as agent:
         for id in dict.fromkeys([agent.documents.find(source).id for source in sources]):
             console.row(f"Removed {agent.documents.remove(id).id}.")
+
+
+@app.command()
+def recheck(workspace: options.Workspace, fetch: options.Fetch = None) -> None:
+    """Report each cited source as intact, changed, gone or unreachable. Web pages need --fetch."""
+    with options.opened(workspace, fetch=fetch) as agent:
+        checks = agent.recheck()
+    for check in checks:
+        console.row(check.status, check.document, check.detail)
+    if not checks:
+        console.note("No verdict has cited a document yet.")

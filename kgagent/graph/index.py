@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.claims import Claim, Declaration, Name, Triple
-from kgagent.graph.names import readable
+from kgagent.graph.names import implied_types, readable
 from kgagent.spans import Span
 
 Ids = NDArray[np.int32]
@@ -141,7 +141,7 @@ class Graph:
 
     def name(self, id: str) -> Name:
         """Return what an entity or relation is called, made from its id if nobody said."""
-        return self.names.get(id) or Name(id, readable(id))
+        return self.names.get(id) or Name(id, readable(id), "", (), implied_types(id))
 
     def entity(self, number: int) -> Name:
         return self.name(self.entity_ids[number])

@@ -10,7 +10,7 @@ import numpy as np
 
 from kgagent.claims import Name
 from kgagent.graph.index import Graph
-from kgagent.graph.names import normalised, readable, relation_words
+from kgagent.graph.names import normalised, qualified, readable, relation_words
 from kgagent.literals import canonical
 
 _Index = dict[str, tuple[str, ...]]
@@ -70,7 +70,7 @@ class Linker:
             named = [id for id in ids if _key(graph.name(id).name) == key]
             ids = [id for id in named if graph.name(id).name == text] or named or ids
         if len(ids) != 1:
-            return Match(Name(text, readable(text)), -1, tuple(ids))
+            return Match(graph.name(text), -1, tuple(ids))
         return Match(graph.name(ids[0]), graph.entities.get(ids[0], -1), tuple(ids))
 
     def _settled(self, text: str, label: int) -> Match:
@@ -135,8 +135,8 @@ class Linker:
 
 
 def _key(text: str) -> str:
-    # A full URI names one thing: another site's `/Paris` is not this graph's.
-    return text.strip("<>") if "://" in text else normalised(canonical(readable(text)))
+    # Another site's `/Paris` is not this graph's.
+    return text.strip("<>") if qualified(text) else normalised(canonical(readable(text)))
 
 
 def _words(relation: str) -> str:

@@ -23,6 +23,17 @@ def readable(id: str) -> str:
     return id.replace("_", " ").strip() or id
 
 
+def qualified(id: str) -> bool:
+    """Whether an id is a URI or has a prefix, and so names one thing whatever its last words are."""
+    return bool(_URI.fullmatch(id) or _PREFIXED.match(id))
+
+
+def implied_types(id: str) -> tuple[str, ...]:
+    """Return the type in an id of the form `namespace:type:name`."""
+    prefix = _PREFIXED.match(id) if id.count(":") > 1 and not _URI.fullmatch(id) else None
+    return tuple(prefix.group().split(":")[1:-1][-1:]) if prefix else ()
+
+
 def relation_words(name: str) -> str:
     """Return `birth place` for `birthPlace`, and `works at` for `WORKS_AT`."""
     return _HUMP.sub(" ", readable(name)).lower()

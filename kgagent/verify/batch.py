@@ -96,6 +96,8 @@ class Run:
             for verdicts in chunks:
                 if total > 1:
                     verdicts = [self._flagged(verdict, rivals) for verdict in verdicts]
+                if sources and reads:
+                    sources.cite(verdicts)
                 self.summary.count(verdicts)
                 yield verdicts
 

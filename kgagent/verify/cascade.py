@@ -72,7 +72,7 @@ class Cascade:
     def context(self) -> object:
         """Return all that decides a verdict before the LLM, apart from the claim."""
         settings = self.settings.model_dump(exclude={"llm_budget", "llm_concurrency", "llm_timeout"})
-        documents = self.sources.revision() if self.sources else None
+        documents = self.sources.library.revision() if self.sources else None
         return version("kgagent"), self.knowledge.snapshot.stamp, settings, documents, self.as_of, self.names
 
     def verdicts(self, claims: Sequence[Claim]) -> list[Verdict]:
@@ -88,8 +88,8 @@ class Cascade:
             try:
                 if claim.problem:
                     raise InputError(claim.problem)
-                if sources and claim.sourced:
-                    sources.prepare(claim)
+                if sources and claim.source and not claim.text:
+                    sources.document(claim.source)
                 linked.append(self.link(claim))
             except InputError as error:
                 failed[place] = Verdict(claim, "error", None, "bad input", str(error))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kgagent.claims import Claim, Triple
 from kgagent.graph.names import identity, relation_words
-from kgagent.literals import canonical
+from kgagent.literals import canonical, readings
 from kgagent.verify.findings import Linked
 from kgagent.verify.knowledge import Knowledge
 
@@ -42,7 +42,8 @@ class Rivals:
         key = _key(linked)
         found: list[Triple] = []
         if single:
-            found += self._database.execute(query.format("head = ?2 AND tail != ?3"), key)
+            others = self._database.execute(query.format("head = ?2 AND tail != ?3"), key)
+            found += [other for other in others if readings(other[2]).isdisjoint(readings(linked.claim.tail))]
         if asymmetric:
             found += self._database.execute(query.format("head = ?3 AND tail = ?2 AND ?2 != ?3"), key)
         return tuple(found[:_SHOWN])

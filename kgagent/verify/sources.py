@@ -1,35 +1,38 @@
-"""The texts that claims are read against, and the reader, each opened on first use."""
+"""The texts that claims are read against: a workspace's documents, and what may be fetched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgagent import progress
-from kgagent.claims import Claim
 from kgagent.errors import InputError, KgagentError, ModelError
+from kgagent.graph.index import Graph
 from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
-from kgagent.verdicts import Quote
+from kgagent.verdicts import Quote, Verdict
 from kgagent.verify.findings import Findings, Linked
-from kgagent_retrieval import Added, Library, RetrievalError, link
+from kgagent_retrieval import Added, Check, Document, Library, RetrievalError, SourceError, is_web, link
 
 if TYPE_CHECKING:
     from kgagent.verify.text import Reading
+    from kgagent_retrieval.fetching import Fetcher
+    from kgagent_retrieval.wikipedia import Wikipedia
+
+_ARTICLES = 2
+_MORE_PASSAGES = 4
 
 
 class Sources:
-    """A workspace's documents, and those that the settings allow to be fetched."""
+    """Nothing is opened, loaded or fetched before a claim needs it."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.library = Library(folder, encoder=settings.encoder, task=progress.task)
         self._settings = settings
-        self._lock = RLock()
-        self._reading: Reading | None = None
 
     @property
     def searchable(self) -> bool:
@@ -40,27 +43,32 @@ class Sources:
         with _as(InputError):
             return self.library.add(paths, encoding=encoding)
 
-    def revision(self) -> object:
-        return len(self.library)
-
-    def prepare(self, claim: Claim) -> None:
-        """Make sure that a claim's source is stored. Its own `text` is read instead, if it has any."""
-        if claim.source and not claim.text:
-            with _as(InputError):
-                self.library.find(claim.source)
+    def document(self, source: str) -> Document:
+        """Return the document that a claim names, or raise InputError."""
+        with _as(InputError):
+            try:
+                return self.library.find(source)
+            except SourceError:
+                if not is_web(source):
+                    raise
+                if not self._settings.fetch:
+                    raise SourceError(
+                        f"Source {source[:200]!r} is not stored. Add it, or pass --fetch."
+                    ) from None
+                return self.library.fetch(source, self._fetcher)
 
     def read(self, claims: Sequence[Linked], wanted: NDArray[np.bool_], wording: Wording) -> Findings:
-        from kgagent.verify.text import Reading
-
-        with self._lock, _as(ModelError):
-            self._reading = Reading(self._settings, wording, self.library)
-            return self._reading.read(claims, wanted)
+        """Run the text stage, or raise ModelError if the reader or Wikipedia cannot be had."""
+        with _as(ModelError):
+            given = [self._given(one) if want else [] for one, want in zip(claims, wanted, strict=True)]
+            return self._reading(wording).read(claims, wanted, given)
 
     def search(self, claim: Linked, query: str) -> list[Quote]:
         """Return more passages for a claim. One that names its source gets them from there alone."""
         if claim.claim.text:
             return []
-        within = [self.library.find(claim.claim.source).id] if claim.claim.source else None
+        own = claim.claim.source or not len(self.library)
+        within = [document.id for document in self._given(claim)] if own else None
         return [
             Quote(
                 one.document.id,
@@ -70,14 +78,52 @@ class Sources:
                 link(one.document, one.start, one.end),
                 "neutral",
             )
-            for one in self.library.search(query, within=within, limit=4)
+            for one in self.library.search(query, within=within, limit=_MORE_PASSAGES, dense=True)
         ]
 
     def entails(self, premise: str, sentence: str) -> float:
-        raise NotImplementedError
+        with _as(ModelError):
+            return self._reading(Wording(Graph.build(), {})).entails(premise, sentence)
+
+    def cite(self, verdicts: Iterable[Verdict]) -> None:
+        """Remember what was quoted, for `recheck`."""
+        quotes = (item for verdict in verdicts for item in verdict.evidence if isinstance(item, Quote))
+        self.library.cite((quote.document, quote.text) for quote in quotes if quote.document)
+
+    def recheck(self) -> list[Check]:
+        return self.library.recheck(self._fetcher if self._settings.fetch else None)
 
     def close(self) -> None:
         self.library.close()
+
+    def _given(self, linked: Linked) -> list[Document]:
+        claim = linked.claim
+        if claim.sourced:
+            return [self.document(claim.source)] if claim.source and not claim.text else []
+        if not self._settings.wikipedia:
+            return []
+        queries = linked.head.name, f"{linked.head.name} {linked.tail.name}"
+        found = [
+            one for query in queries for one in self.library.look_up(query, self._wikipedia, limit=_ARTICLES)
+        ]
+        return list({document.id: document for document in found}.values())
+
+    def _reading(self, wording: Wording) -> "Reading":
+        from kgagent.verify.text import Reading
+
+        return Reading(self._settings, wording, self.library)
+
+    @cached_property
+    def _fetcher(self) -> "Fetcher":
+        from kgagent_retrieval.fetching import Fetcher
+
+        return Fetcher(self._settings.allow_hosts, contact=self._settings.contact)
+
+    @cached_property
+    def _wikipedia(self) -> "Wikipedia":
+        from kgagent_retrieval.wikipedia import Wikipedia
+
+        return Wikipedia(self._settings.wikipedia or "", self._fetcher)
 
 
 @contextmanager

@@ -1,0 +1,159 @@
+import json
+import shutil
+
+from kgagent import Agent
+from kgagent.curate.history import Edit
+from kgagent.store.records import Fact
+
+NEW = [
+    ("Metz", "located in", "France"),
+    ("Sophie Germain", "born in", "Paris"),
+    ("Sophie Germain", "won", "a prize"),
+]
+PROBES = [
+    ("Metz", "continent", "Europe"),
+    ("Lyon", "continent", "Europe"),
+    ("Sophie Germain", "born in", "Rome"),
+    ("Max Planck", "occupation", "chemist"),
+    ("France", "borders", "Spain"),
+]
+
+
+def dated(head, relation, tail, start=None, end=None):
+    return {"head": head, "relation": relation, "tail": tail, "valid_from": start, "valid_to": end}
+
+
+def test_an_accepted_fact_is_used_at_once_and_after_reopening(agent, tmp_path):
+    assert agent.check(*PROBES[0]).verdict == "uncertain"
+    receipt = agent.accept(NEW, who="ann", why="from the atlas")
+    assert (receipt.version, receipt.added) == (2, 3)
+    verdicts = agent.verify(PROBES)
+    assert verdicts[0].probability > 0.8 and verdicts[2].verdict == "refuted"
+    assert agent.log()[-1][2:4] == ("accept", "ann")
+    agent.close()
+    assert Agent.open(shutil.move(agent.folder, tmp_path / "moved"), llm=None).verify(PROBES) == verdicts
+
+
+def test_accepting_twice_changes_nothing(agent):
+    agent.accept(NEW)
+    again = agent.accept([*NEW, ("METZ", "LOCATED_IN", "france")])
+    assert (again.changed, agent.version) == (False, 2)
+
+
+def test_rollback_restores_probabilities_exactly(agent):
+    before = agent.verify(PROBES)
+    agent.accept(NEW)
+    after = agent.verify(PROBES)
+    agent.remove([("Lyon", "located in", "France")])
+    agent.refresh(effort="fast")
+    assert agent.verify(PROBES) != after != before
+    assert agent.rollback(1).version == 5
+    assert agent.verify(PROBES) == before
+    agent.rollback(2)
+    assert agent.verify(PROBES) == after
+
+
+def test_a_rejection_outlives_rollback_and_refresh_until_it_is_taken_back(agent):
+    claim = {"head": "Lyon", "relation": "continent", "tail": "Europe"}
+    supported = agent.check(**claim)
+    agent.accept([claim | {"label": False}])
+    agent.rollback(1)
+    agent.refresh(effort="fast")
+    assert agent.check("lyon", "continent", "Europe").reason == "rejected"
+    assert agent.accept([supported]).held_back == [supported.claim.triple]
+    agent.rollback(1, forget=True)
+    assert agent.check(**claim) == supported
+
+
+def test_only_a_person_can_confirm_a_fact(agent):
+    agent.accept(agent.verify([("Lyon", "continent", "Europe"), ("Lyon", "continent", "Asia"), NEW[0]]))
+    assert agent.diff(1, 2).added == [Fact("Lyon", "continent", "Europe")]
+    assert agent.log()[-1].labels == 0
+    assert "person" not in agent.check("Lyon", "continent", "Europe").signals
+    agent.accept([NEW[0]])
+    assert agent.check(*NEW[0]).verdict == "supported"
+    agent.remove([NEW[0]])
+    assert agent.check(*NEW[0]).verdict == "uncertain"
+
+
+def test_of_two_supported_claims_that_conflict_neither_is_taken(agent):
+    rows = [
+        {"head": "Ann Lee", "relation": "born in", "tail": city, "text": f"Ann Lee was born in {city}."}
+        for city in ("Rome", "Oslo")
+    ]
+    verdicts = agent.verify(rows)
+    assert [one.verdict for one in verdicts] == ["supported"] * 2
+    receipt = agent.accept(verdicts)
+    assert (receipt.changed, len(receipt.held_back)) == (False, 2)
+
+
+def test_an_empty_workspace_grows_a_graph(tmp_path):
+    agent = Agent.create(tmp_path / "empty", llm=None)
+    agent.accept(NEW[:2])
+    agent.accept(NEW[2:])
+    assert Agent.open(agent.folder).check(*NEW[2]).reason == "in graph"
+    agent.remove(NEW)
+    agent.refresh()
+    assert agent.check(*NEW[0]).reason == "no evidence"
+
+
+def test_a_declared_constraint_refutes(agent):
+    claim = "Max Planck", "occupation", "chemist"
+    assert agent.check(*claim).reason != "contradicted"
+    agent.declare("Occupation", "single-valued")
+    assert agent.check(*claim).reason == "contradicted"
+
+
+def test_office_holders_conflict_only_while_they_overlap(agent):
+    agent.accept([dated("Acme", "chief", "Ann", "2009")])
+    agent.declare("chief", "single-valued")
+    agent.accept([dated("Acme", "chief", "Bo", "2017")], close=True)
+    assert agent.diff(3, 4).added == [
+        Fact("Acme", "chief", "Ann", "2009", "2017"),
+        Fact("Acme", "chief", "Bo", "2017"),
+    ]
+    assert agent.check("Acme", "chief", "Ann", as_of="2012").verdict == "supported"
+    assert agent.check("Acme", "chief", "Ann", as_of="2020").verdict == "refuted"
+    assert agent.check("Acme", "chief", "Bo", as_of="2012").verdict == "refuted"
+    assert agent.check("Acme", "chief", "Cy", valid_from="2001", valid_to="2009").verdict == "uncertain"
+    assert "ends before" in agent.accept([dated("Acme", "chief", "Di", "1999", "1990")]).problems[0]
+
+
+def test_a_diff_names_its_changes(agent):
+    def moved(old, new):
+        facts = [fact.triple for _, fact, _ in agent.history(old)]
+        agent.remove(facts)
+        agent.accept([tuple(new if id == old else id for id in fact) for fact in facts])
+
+    moved("Lille", "Rijsel")
+    moved("Nantes", "Toulouse")
+    agent.remove([("Croatia", "currency", "euro")])
+    agent.accept([("Croatia", "currency", "kuna")])
+    assert set(agent.diff(1, agent.version).edits) == {
+        Edit("entity renamed", "Lille", "Rijsel"),
+        Edit("entity merged", "Nantes", "Toulouse"),
+        Edit("value replaced", "euro", "kuna", "Croatia", "currency"),
+        Edit("entity new", None, "kuna"),
+    }
+
+
+def test_history_follows_a_fact_through_rollbacks(agent):
+    agent.accept(NEW)
+    agent.rollback(1)
+    agent.rollback(2)
+    assert [(one.version.number, one.added) for one in agent.history(NEW[0])] == [
+        (2, True),
+        (3, False),
+        (4, True),
+    ]
+
+
+def test_export_has_provenance_at_any_version(agent, tmp_path):
+    agent.accept(agent.verify([PROBES[1]]), who="ann", why="inferred")
+    for version in 1, 2:
+        agent.export(tmp_path / f"{version}.jsonl", at=version)
+    old, new = ((tmp_path / f"{version}.jsonl").read_text("utf-8").splitlines() for version in (1, 2))
+    last = json.loads(new[-1])
+    assert new[:-1] == old
+    assert (last["head"], last["who"], last["why"], last["version"]) == ("Lyon", "ann", "inferred", 2)
+    assert last["probability"] >= 0.9 and last["evidence"]
