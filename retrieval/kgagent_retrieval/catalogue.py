@@ -109,6 +109,12 @@ class Catalogue:
         query = "SELECT 1 FROM files JOIN documents USING (id) WHERE id = ? AND encoding = ? AND stamp = ?"
         return bool(self.db.execute(query, (file, encoding, stamp)).fetchone())
 
+    def file_of(self, id: str) -> tuple[str, str] | None:
+        """Return the id and encoding of the file that a document came from."""
+        query = "SELECT file, encoding FROM documents JOIN files ON file = files.id WHERE documents.id = ?"
+        found: tuple[str, str] | None = self.db.execute(query, (id,)).fetchone()
+        return found
+
     def note_file(self, file: str, path: Path, encoding: str, stamp: bytes) -> None:
         values = (file, *self._places(path), encoding, stamp)
         self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", values)

@@ -7,3 +7,7 @@ class RetrievalError(Exception):
 
 class SourceError(RetrievalError):
     """One document cannot be found, read or fetched. The others are not affected."""
+
+
+class GoneError(SourceError):
+    """A source that could be looked for is not there."""

@@ -1,6 +1,5 @@
 """Adding files and folders to a library."""
 
-import codecs
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -48,7 +47,7 @@ def list_files(paths: Iterable[str | os.PathLike[str]], library: Path) -> dict[P
 
 def check_encoding(encoding: str) -> None:
     try:
-        codecs.lookup(encoding)
+        "".encode(encoding)
     except LookupError as error:
         raise RetrievalError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from error
 

@@ -5,6 +5,8 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,7 +27,7 @@ _MOST_TERMS = 32
 _MOST_NAMES = 16
 _MOST_ROWS = 2000
 _COMMON = 1500
-_NOISE = re.compile(r"\[[\w ]{1,20}\]|[^\w\n]+")
+_NOISE = re.compile(r"\[[\w ]{1,20}\]|[^\w\n\[]+|\[")
 
 
 class Hit(NamedTuple):
@@ -52,6 +54,23 @@ def insert(db: sqlite3.Connection, number: int, document: Document) -> None:
     db.executemany("INSERT INTO passages (rowid, body, context, start, stop) VALUES (?, ?, ?, ?, ?)", rows)
 
 
+def scratch(documents: Sequence[Document]) -> sqlite3.Connection:
+    """Return an index in memory of just these documents, numbered by their places."""
+    db = sqlite3.connect(":memory:")
+    db.deserialize(_scratch_image(tuple(documents)))
+    return db
+
+
+@lru_cache(8)
+def _scratch_image(documents: tuple[Document, ...]) -> bytes:
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(SCHEMA)
+        for number, document in enumerate(documents):
+            insert(db, number, document)
+        db.commit()
+        return db.serialize()
+
+
 def delete(db: sqlite3.Connection, number: int) -> None:
     db.execute(f"DELETE FROM passages WHERE {_among([number])}")
 
@@ -73,8 +92,28 @@ def _passages(document: Document) -> Iterator[list[Span]]:
         yield group
 
 
-def search(
-    db: sqlite3.Connection, query: str, entities: Sequence[Sequence[str]], within: list[int] | None
+def candidates(
+    db: sqlite3.Connection,
+    query: str,
+    entities: Sequence[Sequence[str]],
+    within: list[int] | None,
+    limit: int,
+    *,
+    all_up_to: int = 0,
+) -> list[Hit]:
+    """Return the best distinct passages, then all others if there are only `all_up_to` in scope."""
+    wanted = _terms(query, entities)
+    found = list(islice(_distinct(_search(db, wanted, entities, _among(within)), wanted), limit))
+    if all_up_to:
+        scope = f"FROM passages WHERE {_among(within)} LIMIT {all_up_to + 1}"
+        every = [Hit(*row) for row in db.execute(f"SELECT rowid, start, stop, 0.0, body {scope}")]
+        if len(every) <= all_up_to:
+            return list(_distinct(found + every, wanted))
+    return found
+
+
+def _search(
+    db: sqlite3.Connection, wanted: list[str], entities: Sequence[Sequence[str]], scope: str
 ) -> Iterator[Hit]:
     """Yield passages, best first. A score's whole part is its tier, and BM25 orders each tier.
 
@@ -83,10 +122,8 @@ def search(
     caller has used up those above, which keeps common words from costing time.
     """
     named = [expression for names in entities if (expression := _any_name(names))]
-    wanted = _terms(query, entities)
     if not wanted:
         return
-    scope = _among(within)
     seen = set()
     ceiling = math.inf
 
@@ -125,20 +162,13 @@ def search(
         yield from tier(0, _any(wanted))
 
 
-def every(db: sqlite3.Connection, within: list[int] | None, most: int) -> list[Hit]:
-    """Return all passages in scope, or none if there are more than `most`."""
-    rows = db.execute(f"SELECT rowid, start, stop, 0.0, body FROM passages WHERE {_among(within)}")
-    hits = [Hit(*row) for row in islice(rows, most + 1)]
-    return hits if len(hits) <= most else []
-
-
-def distinct(hits: Iterable[Hit], query: str, entities: Sequence[Sequence[str]]) -> Iterator[Hit]:
+def _distinct(hits: Iterable[Hit], wanted: list[str]) -> Iterator[Hit]:
     """Drop each passage that repeats earlier ones, apart from case, punctuation and asides.
 
     It repeats them if they hold at least half of its text and each of its sentences that has a
     term of the search. Passages that differ in just the name or number sought are thus both kept.
     """
-    wanted = [_NOISE.sub("", term) for term in _terms(query, entities)]
+    wanted = [_NOISE.sub("", term) for term in wanted]
     seen: set[str] = set()
     for hit in hits:
         lines = _NOISE.sub("", hit.body).split("\n")

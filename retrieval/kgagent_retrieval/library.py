@@ -2,26 +2,36 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
 import threading
 import weakref
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgagent_retrieval import keywords
 from kgagent_retrieval.catalogue import SCHEMA, Catalogue
+from kgagent_retrieval.citations import Check, Citations, Cited, Inspection
 from kgagent_retrieval.database import Database
 from kgagent_retrieval.documents import Document, Passage, Task, silent
 from kgagent_retrieval.errors import SourceError
 from kgagent_retrieval.intake import Added, Intake, check_encoding, list_files
+from kgagent_retrieval.links import is_web
+from kgagent_retrieval.readers import UTF8
+from kgagent_retrieval.snapshots import Snapshots
 from kgagent_retrieval.vectors import Vectors
+
+if TYPE_CHECKING:
+    from kgagent_retrieval.fetching import Fetcher
+    from kgagent_retrieval.wikipedia import Wikipedia
 
 PathLike = str | os.PathLike[str]
 
@@ -46,10 +56,12 @@ class Library:
         remedy = "Restore it from a copy, or delete it and add the documents again."
         self._database = Database(self.folder / "documents.sqlite", SCHEMA, remedy)
         self._vectors = Vectors(self.folder / "vectors.sqlite", encoder)
+        self._snapshots = Snapshots(self.folder / "snapshots.sqlite")
+        self._citations = Citations(self.folder / "citations.sqlite")
         self._recent = _Recent()
         self._discard = weakref.finalize(self, shutil.rmtree, self.folder, True) if folder is None else None
 
-    def add(self, paths: PathLike | Iterable[PathLike], *, encoding: str = "utf-8-sig") -> Added:
+    def add(self, paths: PathLike | Iterable[PathLike], *, encoding: str = UTF8) -> Added:
         """Store and index files and folders. What is unchanged is not indexed again.
 
         A file or line that cannot be read is reported in the result.
@@ -74,7 +86,10 @@ class Library:
         return intake.report()
 
     def remove(self, source: str) -> Document:
-        """Remove the document that `find` gives, and return it."""
+        """Remove a snapshot, or else the document that `find` gives, and return it."""
+        if is_web(source) and (snapshot := self._snapshots.get(source)):
+            self._snapshots.remove(source)
+            return snapshot
         with self._catalogue(write=True) as catalogue:
             number = self._find(catalogue, source)
             document = catalogue.document(number, catalogue.text(number))
@@ -94,7 +109,9 @@ class Library:
     def get(self, id: str) -> Document | None:
         with self._catalogue() as catalogue:
             number = catalogue.number(id)
-            return None if number is None else self._recent.load(catalogue, number)
+            if number is not None:
+                return self._recent.load(catalogue, number)
+        return self._snapshots.get(id) if is_web(id) else None
 
     def find(self, source: str) -> Document:
         """Return the document with this id, URL, path or file name.
@@ -125,36 +142,86 @@ class Library:
             query: Plain words; no character is an operator.
             entities: The names of each entity sought. Passages that name them all come first, then
                 those whose documents do.
-            within: Ids of the only documents to search.
+            within: Ids of the only documents or snapshots to search.
             dense: Also compare meanings, which loads the encoder and embeds the candidates. Among
                 `SMALL` passages or fewer, this finds a paraphrase that shares no word.
         """
+        most = limit * _CANDIDATES_PER_RESULT if dense else limit
+
+        def passages(
+            db: sqlite3.Connection, scope: list[int] | None, load: Callable[[int], Document]
+        ) -> list[Passage]:
+            hits = keywords.candidates(db, query, entities, scope, most, all_up_to=SMALL * dense)
+            documents = {number: load(number) for number in {hit.document for hit in hits}}
+            return [_passage(documents[hit.document], hit) for hit in hits]
+
         with self._catalogue() as catalogue:
-            scope = None if within is None else list(filter(None, map(catalogue.number, within)))
-            if scope == []:
-                return []
-            hits = keywords.distinct(keywords.search(catalogue.db, query, entities, scope), query, entities)
-            found = list(islice(hits, limit * _CANDIDATES_PER_RESULT if dense else limit))
-            if dense and (rest := keywords.every(catalogue.db, scope, SMALL)):
-                rowids = {hit.rowid for hit in found}
-                rest = [hit for hit in rest if hit.rowid not in rowids]
-                found = list(keywords.distinct(found + rest, query, entities))
-            passages = []
-            for hit in found:
-                document = self._recent.load(catalogue, hit.document)
-                passages.append(
-                    Passage(document, hit.start, hit.end, document.text[hit.start : hit.end], hit.score)
-                )
-        return self._rerank(query, passages)[:limit] if dense else passages
+            numbers = {id: catalogue.number(id) for id in within or ()}
+            scope = None if within is None else list(filter(None, numbers.values()))
+            if not all(numbers.values()):
+                chosen = list(filter(None, map(self.get, numbers)))
+                with closing(keywords.scratch(chosen)) as db:
+                    found = passages(db, None, chosen.__getitem__)
+            elif scope == []:
+                found = []
+            else:
+                found = passages(catalogue.db, scope, partial(self._recent.load, catalogue))
+        return self._rerank(query, found)[:limit] if dense else found
 
     def similarities(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return the encoder's cosine between the query and each text, shape (n,). Vectors are cached."""
         return self._vectors.similarities(query, texts)
 
+    def fetch(self, url: str, fetcher: "Fetcher") -> Document:
+        """Return the snapshot of an address, fetching it the first time. Its id is the address.
+
+        A snapshot is not one of the user's documents: only `get`, `remove`, `cite` and a search
+        `within` its id see it.
+
+        Raises:
+            SourceError: The address is refused, cannot be reached, or holds no text.
+        """
+        return self._snapshots.fetch(url, fetcher.document)
+
+    def look_up(self, query: str, wikipedia: "Wikipedia", *, limit: int = 3) -> list[Document]:
+        """Return snapshots of the best articles. The same query gives the same ones, with no request."""
+        return self._snapshots.look_up(query, wikipedia, limit)
+
+    def snapshots(self) -> list[Document]:
+        return self._snapshots.all()
+
+    def cite(self, quotes: Iterable[tuple[str, str]]) -> None:
+        """Record (document id, quoted text) pairs, for `recheck`. A read-only library records nothing."""
+        grouped = defaultdict(list)
+        for id, quote in quotes:
+            grouped[id].append(quote)
+        documents = filter(None, map(self.get, grouped))
+        cited = [Cited(document.id, document.digest, grouped[document.id]) for document in documents]
+        if cited and self._citations.database.writable:
+            self._citations.record(cited)
+
+    def recheck(self, fetcher: "Fetcher | None" = None) -> list[Check]:
+        """Compare each cited source with what was quoted from it. The web is used only with a fetcher."""
+        sources = self._citations.all()
+        inspection = Inspection((cited.document for cited in sources), fetcher)
+        checks = []
+        with self._task("Rechecking sources", len(sources)) as advance:
+            for cited in sources:
+                with self._catalogue() as catalogue:
+                    file = catalogue.file_of(cited.document)
+                checks.append(inspection.check(cited, self.get(cited.document), file))
+                advance(1)
+        return checks
+
     def close(self) -> None:
         """Release the files, and delete a temporary library."""
-        self._database.close()
-        self._vectors.close()
+        for database in (
+            self._database,
+            self._snapshots.database,
+            self._citations.database,
+            self._vectors.cache,
+        ):
+            database.close()
         if self._discard:
             self._discard()
 
@@ -168,18 +235,12 @@ class Library:
         texts = [
             f"{passage.title}: {passage.text}" if passage.title else passage.text for passage in passages
         ]
-        # Naming every entity still comes first: a cosine hardly tells one name from another.
-        scores = self.similarities(query, texts) + [_keyword_bonus(passage.score) for passage in passages]
-        return [
-            Passage(
-                passages[at].document,
-                passages[at].start,
-                passages[at].end,
-                passages[at].text,
-                float(scores[at]),
-            )
-            for at in np.argsort(-scores, kind="stable")
-        ]
+        rescored = []
+        for passage, cosine in zip(passages, self.similarities(query, texts).tolist(), strict=True):
+            # Meaning orders each tier, but no more: a cosine hardly tells one name from another.
+            tier, keyword = divmod(passage.score, 1)
+            rescored.append(replace(passage, score=tier + 0.15 * keyword + 0.4 * (1 + cosine)))
+        return sorted(rescored, key=lambda passage: -passage.score)
 
     @contextmanager
     def _catalogue(self, *, write: bool = False) -> Iterator[Catalogue]:
@@ -193,8 +254,8 @@ class Library:
         return number
 
 
-def _keyword_bonus(score: float) -> float:
-    return 0.2 * score
+def _passage(document: Document, hit: keywords.Hit) -> Passage:
+    return Passage(document, hit.start, hit.end, document.text[hit.start : hit.end], hit.score)
 
 
 class _Recent:

@@ -61,7 +61,7 @@ def _download(name: str) -> Path:
     import httpx2
     from huggingface_hub import HfApi, RepoFile, snapshot_download
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         listing = HfApi().list_repo_tree(name, recursive=True)
@@ -103,7 +103,7 @@ def _needed(files: list[str]) -> list[str]:
 
 def _quieten() -> None:
     """Importing transformers takes seconds, so if it is not loaded yet, set what it will read then."""
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
     if chatter := sys.modules.get("transformers.utils.logging"):

@@ -15,9 +15,10 @@ from typing import IO, Any, cast
 import orjson
 
 from kgagent_retrieval.documents import Document, Kind
-from kgagent_retrieval.errors import SourceError
+from kgagent_retrieval.errors import GoneError, SourceError
 from kgagent_retrieval.outline import Outline, front_matter_end
 
+UTF8 = "utf-8-sig"
 LARGEST_FILE = 200_000_000
 LONGEST_TEXT = 20_000_000
 
@@ -81,13 +82,20 @@ def extract(data: bytes, kind: Kind, encoding: str, place: str) -> tuple[str | N
     elif kind == "html":
         from kgagent_retrieval.pages import read_page
 
-        declared = _CHARSET.search(data, 0, 4096) if encoding == "utf-8-sig" else None
-        title, url, text = read_page(_decode(data, declared[1].decode() if declared else encoding, place))
+        declared = _CHARSET.search(data, 0, 4096) if encoding == UTF8 else None
+        title, url, text = read_page(
+            _decode(data, charset(declared[1].decode()) if declared else encoding, place)
+        )
     else:
         text = _decode(data, encoding, place)
         title = _markdown_title(text)
     check_text(text, place)
     return title, url, text
+
+
+def charset(label: str) -> str:
+    """On the web, Latin-1 and ASCII are names for Windows-1252: https://encoding.spec.whatwg.org."""
+    return "cp1252" if label.lower() in ("iso-8859-1", "latin1", "us-ascii", "ascii") else label
 
 
 def check_text(text: str, place: str) -> None:
@@ -106,9 +114,11 @@ def read_records(path: Path, name: str, encoding: str) -> Iterator[Document | So
     # Undecodable bytes become lone surrogates, which spoil only their own line.
     with _opened(path) as file, io.TextIOWrapper(file, encoding, "surrogateescape") as lines:
         for number, line in enumerate(iter(lambda: lines.readline(longest), ""), 1):
-            if len(line) == longest:
-                raise SourceError(f"{path}:{number}: longer than {longest:,} characters. Split it.")
             try:
+                if len(line) == longest:
+                    while line and not line.endswith("\n"):
+                        line = lines.readline(longest)
+                    raise SourceError(f"{path}:{number}: longer than {longest:,} characters. Split it.")
                 if line.strip():
                     yield _record(line.lstrip("\ufeff"), path, name, number)
             except SourceError as error:
@@ -146,6 +156,8 @@ def _opened(path: Path, *, unzip: bool = True) -> Iterator[IO[bytes]]:
     try:
         with gzip.open(path) if unzip and _unzipped(path) != path else path.open("rb") as file:
             yield cast(IO[bytes], file)
+    except FileNotFoundError as error:
+        raise GoneError(f"{path}: no such file.") from error
     except UnicodeError as error:
         raise SourceError(f"{path}: {error}. Name the right encoding with --encoding.") from error
     except (OSError, EOFError, zlib.error) as error:

@@ -87,7 +87,7 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str], following: re.Mat
         return False
     opens = word in _OPENERS and not (following[2] and len(word) == 1)
     if mark[0] != "." or mark.startswith(".."):
-        return not word[:1].isdigit()
+        return not word[:1].isdigit() and word.lower() not in _EITHER
     last = _LAST.search(before.rpartition(" ")[2])[0]  # type: ignore[index]
     if last in _BEFORE_NAMES or (last.lower() in _BEFORE_NUMBERS and word[:1].isdigit()):
         return False
@@ -153,7 +153,7 @@ def _paragraph_blocks(text: str, lines: list[re.Match[str]]) -> Iterator[tuple[i
                 continue
             marker = _MARKER.match(line[0])
             start = line.start() + (marker.end() if marker else 0)
-        if not following or _is_row(following[0], table) or not _wraps(line[0], following[0], width, prose):
+        if not following or _is_row(following[0], table) or not _wraps(line[0], following, width, prose):
             yield start, line.end(), False
             start = None
 
@@ -162,15 +162,16 @@ def _is_row(line: str, table: bool) -> bool:
     return line[0] == "|" or (table and "|" in line)
 
 
-def _wraps(line: str, following: str, width: int, prose: bool) -> bool:
+def _wraps(line: str, below: re.Match[str], width: int, prose: bool) -> bool:
     """Whether the break between two lines is only where the page ended."""
+    following, indented = below[0], below.string[below.start() - 1] == " "
     if HEADING.match(following) or _DECORATION.fullmatch(following):
         return False
     unfinished = bool(_UNFINISHED.search(line[-6:]))
     if marker := _MARKER.match(following):
         # "... at the age of\n66. She ..." starts no list.
         return bool(marker["number"]) and unfinished and not _MARKER.match(line)
-    if unfinished or (following[0].islower() and (prose or len(line) >= 40)):
+    if unfinished or (following[0].islower() and (prose or indented or len(line) >= 40)):
         return True
     if not prose or _FIELD.match(following):
         return False

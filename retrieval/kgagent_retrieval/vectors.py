@@ -21,7 +21,7 @@ class Vectors:
     """Compares texts by meaning. The encoder loads only when a text is not in the cache."""
 
     def __init__(self, path: Path, encoder: str) -> None:
-        self._cache = Database(path, _SCHEMA, "It is only a cache: delete it.")
+        self.cache = Database(path, _SCHEMA, "It is only a cache: delete it.")
         self._name = encoder
         self._lock = threading.Lock()
 
@@ -38,19 +38,16 @@ class Vectors:
             cosines[order[0]] = scores[0]
         return cosines
 
-    def close(self) -> None:
-        self._cache.close()
-
     def _embed(self, texts: Sequence[str], role: str) -> NDArray[np.float32]:
         keys = [digest(f"{self._name}\n{role}\n{text}".encode(errors="replace")) for text in texts]
-        with self._cache.transaction() as db:
+        with self.cache.transaction() as db:
             rows = (db.execute("SELECT key, vector FROM vectors WHERE key = ?", (key,)) for key in keys)
             known = dict(row for found in rows for row in found)
         if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
             made = dict(zip(missing, self._encode(list(missing.values()), role), strict=True))
             known |= made
-            if self._cache.writable:
-                with self._cache.transaction(write=True) as db:
+            if self.cache.writable:
+                with self.cache.transaction(write=True) as db:
                     db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", made.items())
         return np.array([np.frombuffer(known[key], "<f2") for key in keys], np.float32)
 
