@@ -200,7 +200,7 @@ RELATED = (
     "born birth native birthplace hometown",
     "died death dies dead killed passed",
     "buried burial interred grave cemetery",
-    "founded founder foundation established formed incorporated started",
+    "founded founder founding established formed incorporated started",
     "based headquartered headquarters offices",
     "married spouse wife husband wed wedding marriage",
     "child son daughter father mother parent",

@@ -234,7 +234,7 @@ def _noun(words: list[str]) -> Phrase:
     if plural or core in english.MUTUAL | english.MANY:
         return Phrase(f"{{tail}} is {_article(noun)} {noun} of {{head}}", noun)
     loose = core in english.OFFICES or core in english.ROLES
-    return Phrase(f"the {_spelled(words)} of {{head}} is {{tail}}", noun, loose=loose)
+    return Phrase(f"the {_spelled(words)} of {{head}} is {{tail}}", noun, loose=loose, once=noun == "capital")
 
 
 def _event(words: list[str]) -> str | None:

@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from kgagent.verify.text.mentions import DERIVED, EXACT, PARTIAL, UNSPACED, Entity, Mention, folded
+from kgagent.verify.text.mentions import DERIVED, EXACT, PARTIAL, SHORTENED, UNSPACED, Entity, Mention, folded
 from kgagent.verify.text.question import Question
 from kgagent_retrieval import Document, sentences
 
-_LONGEST = 360
+IMPLIED = 0.95
+"""How surely a sentence is about the subject of its page, which it does not name."""
+
+_LONGEST = 330
 """Characters of one sentence that are read; the rest, far from any mention, is left out."""
 
 _PERSONAL = re.compile(r"\b(?:[Hh]e|[Ss]he|[Hh]is|Her)\b|^(?:It|Its|They|Their)\b")
@@ -19,7 +22,8 @@ _CORPORATE = re.compile(
     r"\b(?:[Ww]e|[Oo]ur|[Tt]he (?:[Cc]ompany|Corporation|Group|Registrant|Firm|Bank))\b(?![\"”])"
 )
 _LEANING = re.compile(
-    r"\b(?:[Hh]e|[Ss]he|[Hh]is|[Hh]er|[Tt]here)\b|^(?:It|Its|They|Their|This|These|The [a-z]+)\b"
+    r"(?:(?:In|On|At|After|From|Since|By|During|As|Born|Later|When)\b[^,]{0,60}?,? )?"
+    r"(?:[Hh]e|[Ss]he|[Hh]is|[Hh]er|[Ii]ts?|[Tt]hey|[Tt]heir|[Ww]e|[Oo]ur|This|The (?:Company|[a-z]+))\b"
 )
 _POSSESSIVE = ("his", "her", "its", "their", "our")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:)?!](?: |$)|'s\b|n't\b)|(?<=\() ")
@@ -49,6 +53,14 @@ class Page:
 
     def sentence(self, number: int) -> str:
         return self.text[slice(*self.sentences[number])]
+
+    def leans(self, number: int) -> bool:
+        """Whether a sentence's subject is a word that points back, such as "she" or "the film"."""
+        return bool(_LEANING.match(self.sentence(number)))
+
+    def carries(self, first: int, last: int) -> bool:
+        """Whether every sentence after the first, up to the last, points back."""
+        return last - first < 8 and all(map(self.leans, range(first + 1, last + 1)))
 
     def shares(self, stems: Sequence[str]) -> dict[int, float]:
         """Return, for each sentence that has any, its share of these stems."""
@@ -132,14 +144,22 @@ class Excerpt:
         """Whether it has both entities."""
         return min(self.head, self.tail) >= PARTIAL
 
+    @property
+    def stray(self) -> bool:
+        """Whether it joins two sentences, and nothing suggests that they are about the same thing."""
+        if self.context is None:
+            return False
+        return not self.survey.page.carries(*sorted((self.anchor, self.context)))
+
     @cached_property
     def numbers(self) -> list[int]:
         """Every sentence that is read, in order."""
-        page, numbers = self.survey.page, {self.anchor, self.anchor if self.context is None else self.context}
-        last = max(numbers)
-        if last and self._implied is None and _LEANING.search(page.sentence(last)[:60]):
-            numbers.add(last - 1)  # Without it, "he" would seem to be whoever the context names.
-        return sorted(numbers)
+        if self.context is None:
+            return [self.anchor]
+        first, last = sorted((self.anchor, self.context))
+        # Without the sentence before it, a "he" would seem to be whoever the first one names.
+        between = self.stray and self.survey.page.leans(last)
+        return sorted({first, last - between, last})
 
     @cached_property
     def spans(self) -> list[tuple[int, int]]:
@@ -162,12 +182,8 @@ class Excerpt:
         start, end, strength = max(mentions, key=lambda mention: mention.strength)
         text, entity = self.survey.page.text, presence.entity
         qualified = strength < EXACT and ", " in entity.name and re.match(r" ?, [A-Z]", text[end : end + 4])
-        if (
-            strength == DERIVED
-            or qualified
-            or entity.has_unit
-            or (strength == PARTIAL and presence.strength == PARTIAL and not presence.subject)
-        ):
+        surname = strength == PARTIAL and (presence.subject or presence.strength >= SHORTENED)
+        if qualified or entity.has_unit or not (surname or strength >= SHORTENED):
             return entity.name
         return _LOOSE_PUNCTUATION.sub("", " ".join(text[start:end].split()))
 
@@ -180,13 +196,14 @@ class Excerpt:
     def _trimmed(self, number: int) -> tuple[int, int]:
         survey = self.survey
         text, (start, end) = survey.page.text, survey.page.sentences[number]
-        if end - start <= _LONGEST or survey.page.document.outline.headers(start):
+        longest = _LONGEST if self.context is None else _LONGEST * 2 // 3
+        if end - start <= longest or survey.page.document.outline.headers(start):
             return start, end
         marks = [side.best[number] for side in (survey.head, survey.tail) if number in side.best]
         first, last = min((m.start for m in marks), default=start), max((m.end for m in marks), default=start)
-        spare = max(_LONGEST - (last - first), 120)
-        low = max(start, min(first - spare * 2 // 3, end - _LONGEST))
-        high = min(end, max(last + spare // 3, low + _LONGEST), low + 3 * _LONGEST)
+        spare = max(longest - (last - first), 120)
+        low = max(start, min(first - spare * 2 // 3, end - longest))
+        high = min(end, max(last + spare // 3, low + longest), low + 3 * _LONGEST)
         if low > start:
             low = text.find(" ", low, first) + 1 or low
         return low, high if high == end else max(text.rfind(" ", last, high), 0) or high
@@ -216,9 +233,21 @@ def _named(sentence: str, name: str) -> str:
 
 
 class Survey:
-    """What one page has of one claim. `about` says whether it is the head's or the tail's own page."""
+    """What one page has of one claim.
 
-    def __init__(self, page: Page, question: Question, about: tuple[bool, bool] = (False, False)) -> None:
+    Args:
+        about: Whether it is the head's, and the tail's, own page.
+        paraphrase: The number of a sentence that is close to the claim in meaning.
+    """
+
+    def __init__(
+        self,
+        page: Page,
+        question: Question,
+        about: tuple[bool, bool] = (False, False),
+        paraphrase: int | None = None,
+    ) -> None:
+        self._paraphrase = paraphrase
         self.page, self.question = page, question
         heads, tails = (entity.find(page.text, page.plain) for entity in (question.head, question.tail))
         self.head = Presence(page, question.head, _apart(heads, tails), about[0])
@@ -241,6 +270,8 @@ class Survey:
         if _CORPORATE.search(sentence) and (side.subject or (side.opens and not page.document.title)):
             return True
         if not side.subject:
+            if side is self.head and not side.mentions and self.question.linked.claim.text:
+                return page.carries(-1, number)  # A chunk cut from its document has lost its subject.
             headings = " ".join(page.document.outline.headings(page.sentences[number][0]))
             return bool(headings and side.entity.find(headings, folded(headings)))
         if number and _PERSONAL.match(sentence) and number - 1 not in side.best:
@@ -255,10 +286,15 @@ class Survey:
         """Best first."""
         if not self.page.sentences:
             return []
+        if self._paraphrase is not None:
+            return [Excerpt(self, self._paraphrase, None, DERIVED, DERIVED, 1.0, 4.0)]
         numbers = {*self.head.best, *self.tail.best, *self.cues, *self.tail_words} or {0}
+        whole = self.head.best.keys() & self.tail.best.keys()
         found: dict[frozenset[int | None], Excerpt] = {}
         for excerpt in sorted(self._candidates(sorted(numbers)), key=lambda excerpt: -excerpt.score):
-            found.setdefault(frozenset((excerpt.anchor, excerpt.context)), excerpt)
+            # A sentence that has both entities is not read again as context, unless for a cue.
+            if excerpt.context not in whole or excerpt.cue:
+                found.setdefault(frozenset((excerpt.anchor, excerpt.context)), excerpt)
         return list(found.values())
 
     def _candidates(self, numbers: list[int]) -> Iterator[Excerpt]:
@@ -269,13 +305,15 @@ class Survey:
             if missing is not None:
                 side = (self.head, self.tail)[missing]
                 near = side.nearest(number)
-                start, end = self.page.sentences[number]
-                leans = bool(_LEANING.search(self.page.text, start, end))
+                leans = self.page.leans(number)
                 if (missing == 0 or sure[0]) and self.implies(side, number):
-                    sure[missing], cost = 0.95, 0.3 if leans else 0.5
+                    known = side.mentions or side.subject or not self.question.linked.claim.text
+                    sure[missing], cost = IMPLIED if known else PARTIAL, 0.3 if leans else 0.5
                 elif near is not None:
                     context, sure[missing] = near, side.sureness(near)
                     cost = 0.7 + 0.25 * abs(number - near) ** 0.5 + 0.3 * (near > number) - 0.3 * leans
+                    if near < number and self.page.carries(near, number):
+                        cost = 0.9
                     cost = min(cost, 1.8) - 0.3 * (side.opens and near == side.numbers[0])
             sure[1] = sure[1] or 0.5 * self.tail_words.get(number, 0.0)
             cue = self.cues.get(number, 0.0)

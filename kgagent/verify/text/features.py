@@ -13,6 +13,7 @@ NAN = math.nan
 class Features(NamedTuple):
     """NaN is unknown. Names that start with `read_` describe the most convincing excerpt."""
 
+    sourced: float = NAN
     stated: float = NAN
     denied: float = NAN
     swapped_stated: float = NAN
@@ -39,7 +40,7 @@ class Features(NamedTuple):
 
 
 def measure(inquiry: Inquiry) -> Features:
-    found: dict[str, float] = {}
+    found: dict[str, float] = {"sourced": inquiry.question.linked.claim.sourced}
     if inquiry.reads:
         best, judgement = inquiry.reads[0]
         found |= {

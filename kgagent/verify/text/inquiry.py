@@ -15,6 +15,7 @@ CONVINCED = 2.5
 """Log-odds from the reader at which no further excerpt is read."""
 
 _MOST_READ = 2
+_WRONG_FIGURE = Judgement(-7.0, 3.0)
 _WORD = r"[^\W\d_a-z][\w'’-]*"
 _RIVAL = re.compile(rf"(?:(\w+) )?(?:the )?({_WORD}(?:(?: (?:of|de|la|upon|von|van|for))? {_WORD})*)")
 _CALENDAR = re.compile(
@@ -59,9 +60,16 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
     inquiry = Inquiry(question, surveys, _distinct(surveys), [])
 
     def read(excerpt: Excerpt) -> Read:
-        done = Read(excerpt, reader.judge(excerpt.premise, question.sentence(*_names(excerpt))))
+        sentence = question.sentence(*_names(excerpt))
+        judgement = reader.judge(excerpt.premise, sentence)
+        if judgement.stated > _WRONG_FIGURE.stated and not _has_figures(question, excerpt):
+            judgement = _WRONG_FIGURE
+        done = Read(excerpt, judgement)
         inquiry.reads.append(done)
         return done
+
+    def swap(excerpt: Excerpt) -> Judgement:
+        return reader.judge(excerpt.premise, question.sentence(*_names(excerpt)[::-1]))
 
     readable = [excerpt for excerpt in inquiry.excerpts if sourced or excerpt.head >= PARTIAL]
     for place, excerpt in enumerate(readable[:_MOST_READ]):
@@ -69,24 +77,48 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
             break
         if read(excerpt).judgement.stated >= CONVINCED:
             break
-    inquiry.reads.sort(key=lambda one: -one.judgement.stated)
+        if question.phrase.loose and excerpt.together and swap(excerpt).stated >= CONVINCED:
+            inquiry.reads = inquiry.reads[-1:]
+            break
     if not inquiry.reads:
         return inquiry
 
+    best, judgement = max(inquiry.reads, key=lambda one: one.judgement.stated)
+    if question.exclusive and (judgement.stated < CONVINCED or best.stray):
+        telling = next(
+            (one for one in readable if one.cue and not one.tail >= PARTIAL and not one.stray), None
+        )
+        if telling and all(one.excerpt is not telling for one in inquiry.reads):
+            read(telling)
+    inquiry.reads.sort(key=lambda one: -one.judgement.stated)
     best, judgement = inquiry.reads[0]
     if question.reversible and best.together and (sourced or not best.gap or judgement.stated > 0):
-        inquiry.swapped = reader.judge(best.premise, question.sentence(*_names(best)[::-1]))
-    if judgement.stated < 0 and not question.statement and (sourced or question.exclusive):
-        telling = [one for one in readable if one.head >= PARTIAL and one.cue and not one.together]
-        if telling and question.exclusive and all(one.excerpt is not telling[0] for one in inquiry.reads):
-            read(telling[0])
-            inquiry.reads.sort(key=lambda one: -one.judgement.stated)
+        inquiry.swapped = swap(best)
+    reversed_ = inquiry.swapped and inquiry.swapped.stated >= CONVINCED > judgement.stated
+    if (
+        not question.statement
+        and not reversed_
+        and (question.exclusive or (sourced and judgement.stated < 0))
+    ):
         inquiry.rival = _rival(question, max(inquiry.reads, key=lambda one: one.judgement.denied), reader)
     return inquiry
 
 
 def _names(excerpt: Excerpt) -> tuple[str, str]:
     return excerpt.name(excerpt.survey.head), excerpt.name(excerpt.survey.tail)
+
+
+def _has_figures(question: Question, excerpt: Excerpt) -> bool:
+    """Whether the excerpt has the claim's numbers and dates. The reader takes 1,520 for 1,250."""
+    if question.tail.value is not None and not question.statement:
+        return excerpt.tail >= PARTIAL
+    present = [found.value for found in values(folded(excerpt.premise))]
+    claimed = values(folded(question.statement or question.sentence(*_names(excerpt))))
+    return all(
+        any(other == value or (isinstance(value, str) and str(other).startswith(value)) for other in present)
+        for *_, value in claimed
+        if value != 1  # "One of" is no figure.
+    )
 
 
 def _distinct(surveys: Sequence[Survey]) -> list[Excerpt]:
@@ -103,7 +135,7 @@ def _rival(question: Question, read: Read, reader: Reader) -> Rival | None:
     Entailment models call many an unrelated sentence a contradiction.
     """
     excerpt = read.excerpt
-    if read.judgement.denied < 0 or excerpt.head < PARTIAL:
+    if read.judgement.denied < 2 or excerpt.head < PARTIAL or excerpt.stray:
         return None
     for tail in list(dict.fromkeys(_other_tails(question, excerpt)))[:2]:
         stated = reader.judge(excerpt.premise, question.sentence(_names(excerpt)[0], tail)).stated

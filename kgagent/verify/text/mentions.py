@@ -11,8 +11,8 @@ from kgagent import literals
 from kgagent.claims import Name
 from kgagent.verify.text import countries
 
-EXACT, SHORTENED, DERIVED, PARTIAL = 1.0, 0.9, 0.8, 0.6
-"""How surely a mention is of the entity: `Marie Curie`, `M. Curie`, `Polish` for Poland, `Curie`."""
+EXACT, SHORTENED, LOOSE, DERIVED, PARTIAL = 1.0, 0.9, 0.85, 0.8, 0.6
+"""How surely a mention is of the entity: `Paris, France`, `Paris`, `M. Curie`, `Polish`, `Curie`."""
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts in which a name may touch the next word."""
@@ -193,8 +193,8 @@ class Entity:
         if proper and 2 <= len(words) <= 4 and not any(map(str.isdigit, local)) and len(content) > 1:
             first, last = re.escape(words[0]), re.escape(words[-1])
             if content == words or words[-2] in ("de", "van", "von"):
-                forms.append((rf"{first}(?:\W{{1,3}}\w+){{0,2}}?\W{{1,3}}{last}", SHORTENED - 0.05, 1))
-                forms.append((rf"{re.escape(words[0][0])}\.(?: ?\w\.)? ?{last}", SHORTENED - 0.05, 1))
+                forms.append((rf"{first}(?:\W{{1,3}}\w+){{0,2}}?\W{{1,3}}{last}", LOOSE, 1))
+                forms.append((rf"{re.escape(words[0][0])}\.(?: ?\w\.)? ?{last}", LOOSE, 1))
         if proper and len(content) > 2:
             forms.append((r"\.?".join(re.escape(word[0]) for word in content), DERIVED, 2))
         if words and words[-1].isalpha() and len(words[-1]) > 3 and (not proper or not words[-1].isascii()):

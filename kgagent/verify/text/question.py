@@ -1,7 +1,7 @@
 """A claim as the reader is asked it."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kgagent.graph import english
 from kgagent.graph.names import relation_words
@@ -26,13 +26,11 @@ class Question:
         self.phrase = (
             Phrase("{head} {tail}", mutual=True) if self.statement else wording.phrase(linked.relation)
         )
-        words = f"{relation_words(linked.relation.name)} {self.phrase.say('', '')}"
-        own = stems(self.statement or words)
-        related = [stem for group in _RELATED if not group.isdisjoint(own) for stem in sorted(group)]
-        named = self.head.stems + self.tail.stems if self.statement else []
-        self.cues = [
-            stem for stem in dict.fromkeys(own + related) if stem not in named and stem not in _VAGUE
-        ]
+        if self.statement:
+            named = self.head.stems + self.tail.stems
+            self.cues = [stem for stem in dict.fromkeys(stems(self.statement)) if stem not in named]
+        else:
+            self.cues = _cues(f"{relation_words(linked.relation.name)} {self.phrase.say('', '')}")
 
     @property
     def reversible(self) -> bool:
@@ -60,5 +58,10 @@ class Question:
         return f"{clause[:1].upper()}{clause[1:]}".rstrip(".") + "."
 
 
-_RELATED = [frozenset(stems(group)) for group in english.RELATED]
-_VAGUE = frozenset(stems("place location date name member main"))
+@lru_cache(maxsize=1024)
+def _cues(words: str) -> list[str]:
+    own = [stem for stem in stems(words) if stem not in stems("place location date name member main held")]
+    groups = [group for group in english.RELATED if not set(stems(group)).isdisjoint(own)]
+    related = [word for group in groups for word in group.split()]
+    # Whole words are the better cue: `founded` does not find `Foundation`, as its stem would.
+    return list(dict.fromkeys(related + [stem for stem in own if stem not in stems(" ".join(related))]))
