@@ -1,0 +1,131 @@
+"""Orders in an entity's life that the graph's dates show, such as born before married."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from kgagent.graph.constraints import BACKING, USUAL
+from kgagent.graph.index import Row
+from kgagent.verify.timing.timeline import Floats, Timeline
+
+_FEW = 10  # Fewer cases than this show no order.
+
+Bounds = tuple[float, float]
+"""The first and last day on which something may have happened."""
+
+
+class Moment(NamedTuple):
+    """The start (`end` 0) or end (1) of an entity's facts with one edge label."""
+
+    label: int
+    end: int
+
+
+class Breach(NamedTuple):
+    """An order that a claim breaks: its own moment should come first if `ours_first`, else last.
+
+    Attributes:
+        place: Where the stored fact that it clashes with is among its relation's facts.
+        cases: The other entities that have both moments; in `exceptions` of them the order fails.
+    """
+
+    ours: Moment
+    theirs: Moment
+    ours_first: bool
+    place: int
+    cases: int
+    exceptions: int
+
+    @property
+    def firm(self) -> bool:
+        return self.cases >= BACKING and not self.exceptions
+
+    @property
+    def weight(self) -> float:
+        """A true claim is an exception as often as a stored fact; a wrongly dated one, one time in three."""
+        return math.log(3 * (self.exceptions + 1) / (self.cases + 2))
+
+
+class _Date(NamedTuple):
+    first: float
+    last: float
+    place: int
+
+
+class _Order(NamedTuple):
+    """The entities that have two moments, those where they are the wrong way round, and how many are not."""
+
+    cases: set[int]
+    exceptions: set[int]
+    strict: int
+
+
+class Orders:
+    """Counts each order over the whole graph, but only once a claim would break it."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._extremes = lru_cache(maxsize=None)(self._find_extremes)
+        self._order = lru_cache(maxsize=None)(self._count)
+        self._life = lru_cache(maxsize=1 << 16)(self._find_life)
+
+    def breaches(self, row: Row, start: Bounds, end: Bounds) -> Iterator[Breach]:
+        """Yield the orders that a claim breaks on any reading of the dates."""
+        head, relation, tail = row
+        if head == tail:
+            return
+        bounds = (start,) if self._timeline[relation].events else (start, end)
+        for side, entity in enumerate((head, tail)):
+            label = 2 * relation + side
+            for theirs, earliest, latest in self._life(entity) if entity >= 0 else ():
+                for which, (first, last) in enumerate(bounds) if theirs.label != label else ():
+                    ours = Moment(label, which)
+                    if first > earliest.last and (counts := self._backing(ours, theirs, entity, row)):
+                        yield Breach(ours, theirs, True, earliest.place, *counts)
+                    if last < latest.first and (counts := self._backing(theirs, ours, entity, row)):
+                        yield Breach(ours, theirs, False, latest.place, *counts)
+
+    def _backing(self, before: Moment, after: Moment, entity: int, row: Row) -> tuple[int, int] | None:
+        """Return cases and exceptions, less those that the claim may be part of, if they show an order."""
+        order = self._order(before, after)
+        own = {row[0], row[2]} if before.label == after.label ^ 1 else {entity}
+        cases, exceptions = len(order.cases) - len(order.cases & own), len(order.exceptions - own)
+        shown = cases >= _FEW and exceptions <= (1 - USUAL) * cases and 2 * order.strict >= cases
+        return (cases, exceptions) if shown else None
+
+    def _count(self, before: Moment, after: Moment) -> _Order:
+        latest, earliest = self._extremes(before)[1], self._extremes(after)[0]
+        cases = latest.keys() & earliest.keys()
+        exceptions = {entity for entity in cases if latest[entity].first > earliest[entity].last}
+        return _Order(
+            cases, exceptions, sum(latest[entity].last < earliest[entity].first for entity in cases)
+        )
+
+    def _find_life(self, entity: int) -> list[tuple[Moment, _Date, _Date]]:
+        """Return an entity's moments, each with its earliest and latest date."""
+        offsets, labels, _ = self._timeline.graph.edges
+        life = []
+        for label in np.unique(labels[offsets[entity] : offsets[entity + 1]]).tolist():
+            for end in range(2 - self._timeline[label >> 1].events):
+                earliest, latest = self._extremes(moment := Moment(label, end))
+                if entity in earliest:
+                    life.append((moment, earliest[entity], latest[entity]))
+        return life
+
+    def _find_extremes(self, moment: Moment) -> tuple[dict[int, _Date], dict[int, _Date]]:
+        """Return, by entity, the date that is surely past first, and the one that is surely to come last."""
+        facts = self._timeline[moment.label >> 1]
+        first, last = facts.spans[:, (3, 1) if moment.end else (0, 2)].T
+        known = np.flatnonzero(np.isfinite(first))
+        entities = facts.ends[:, moment.label & 1]
+
+        def least(values: Floats) -> dict[int, _Date]:
+            places = known[np.lexsort((values[known], entities[known]))]
+            places = places[np.diff(entities[places], prepend=-1) != 0]
+            dates = map(_Date, first[places].tolist(), last[places].tolist(), places.tolist())
+            return dict(zip(entities[places].tolist(), dates, strict=True))
+
+        return least(last), least(-first)
