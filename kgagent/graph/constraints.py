@@ -114,6 +114,12 @@ class Constraints:
                 shapes[place, 3:5] = self._plurals_without(tuple(rows[place].tolist()))
         return setting, Shape(*shapes.T)
 
+    def holders(self, label: int) -> Ids:
+        """Return the entities that have an edge with this label."""
+        labels, entities = self._roles
+        low, high = np.searchsorted(labels, (label, label + 1))
+        return entities[low:high]
+
     def times(self, row: Row) -> tuple[Span, ...]:
         return self._graph.spans.get(row, (ALWAYS,))
 
@@ -129,6 +135,13 @@ class Constraints:
 
     def _is_declared(self, relation: int, kind: str) -> bool:
         return kind in self.declared.get(self._graph.relation_ids[relation], ())
+
+    @cached_property
+    def _roles(self) -> tuple[Ids, Ids]:
+        labels, owners = self._graph.edges.labels, self._graph.owners
+        first = np.flatnonzero(np.diff(labels, prepend=-1) | np.diff(owners, prepend=-1))
+        first = first[np.argsort(labels[first], kind="stable")]
+        return labels[first], owners[first]
 
     @cached_property
     def _shapes(self) -> NDArray[np.int64]:

@@ -1,0 +1,211 @@
+"""The graph's models, put to work on claims."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgagent.embeddings import Embedding
+from kgagent.graph.constraints import Constraints
+from kgagent.graph.index import Arrays, Graph, Ids, Patch, patched
+from kgagent.graph.wording import Wording
+from kgagent.rules import Rules
+from kgagent.verify import trees
+from kgagent.verify.findings import Findings, Linked, Point
+from kgagent.verify.sections import prefixed, section
+from kgagent.verify.structure import drift
+from kgagent.verify.structure.checks import Check, Checker
+from kgagent.verify.structure.folds import FOLDS, crossed_features
+from kgagent.verify.structure.peers import Words
+from kgagent.verify.structure.reasons import Narrator
+from kgagent.verify.structure.signals import Measured, measure
+from kgagent.verify.structure.training import line
+from kgagent.verify.structure.values import Values
+from kgagent.verify.structure.voice import Voice
+
+if TYPE_CHECKING:
+    from kgagent.verify.prediction import Predictor
+
+LogOdds = NDArray[np.float64]
+
+_UNDECIDED = 2.0  # Log-odds that the default thresholds leave uncertain.
+_FIRM = -4.6
+_SPARSE = 2  # So few facts about an entity are no ground for refuting one more.
+_UNCALIBRATED = Point(
+    0, "no evidence", "The graph is too small to calibrate, so only its constraints can decide."
+)
+
+
+class Structure:
+    """One version of the graph with the arrays of `build`. All else is derived on first use."""
+
+    def __init__(self, graph: Graph, arrays: Arrays, wording: Wording) -> None:
+        self.graph, self._arrays, self._wording = graph, arrays, wording
+        self.embedding = Embedding(section(arrays, "embedding"))
+        self.rules = Rules(section(arrays, "rules"))
+        self.constraints = Constraints(graph)
+        self.words = Words(**section(arrays, "words"))
+        self.voice = Voice(graph, wording)
+        self.values = Values(self.constraints, self.voice)
+        self._fusion = section(arrays, "fusion")
+        self._checker, self._narrator = (
+            Checker(self.constraints, self.voice),
+            Narrator(self.rules, self.voice),
+        )
+
+    @property
+    def calibrated(self) -> bool:
+        return bool(self._fusion)
+
+    @cached_property
+    def predictor(self) -> "Predictor":
+        from kgagent.verify.prediction import Predictor
+
+        return Predictor(self.graph, self.embedding, self.rules, section(self._arrays, "blend"))
+
+    def single_valued(self, relation: int) -> bool:
+        return self.constraints.single_valued(relation)
+
+    def asymmetric(self, relation: int) -> bool:
+        return self.constraints.asymmetric(relation)
+
+    def assess(self, claims: Sequence[Linked]) -> Findings:
+        """Judge claims, each stored one as if it were absent.
+
+        The features are NaN, and only constraints move the log-odds, unless the graph has other facts
+        about the head, the relation and the tail.
+        """
+        rows = np.array([claim.row for claim in claims], np.int32).reshape(-1, 3)
+        measured = self._measure(rows)
+        learned = self._learned(measured)
+        known = ~np.isnan(learned)
+        checks = self._checker.checks(claims, rows, measured.setting, measured.shape)
+        for place, check in self.values.checks(claims, rows):
+            checks.setdefault(place, []).append(check)
+        self._compare(checks, measured, learned)
+
+        log_odds, checked = np.nan_to_num(learned), np.zeros(len(rows), bool)
+        checked[list(checks)] = True
+        points = self._narrator.points(rows, measured, log_odds, checked)
+        self._explain_the_rest(measured, log_odds, points, known & ~checked)
+        for place, found in checks.items():
+            log_odds[place] = self._checked(log_odds[place], found, known[place])
+            found.sort(key=lambda check: (not check.point.firm, -abs(check.weight)))
+            points[place][:0] = [check.point for check in found]
+        self._obey(measured, log_odds)
+        if not self.calibrated:
+            for place in np.flatnonzero(known).tolist():
+                points[place].append(_UNCALIBRATED)
+        measured.features[~known] = np.nan
+        return Findings(log_odds, measured.features, points)
+
+    def update(self, graph: Graph, added: Ids, removed: Ids) -> Patch:
+        """Return the change that fits the arrays to `graph`, which is this one after the change."""
+        if not len(added) and not len(removed):
+            return {}
+        state = section(self._arrays, "drift")
+        patch = prefixed("embedding", self.embedding.update(graph, added, removed))
+        patch |= prefixed("rules", self.rules.update(self.graph, graph, added, removed))
+        patch |= prefixed("drift", drift.noted(state, added))
+        if self.calibrated and drift.due(state, added):
+            arrays = dict(self._arrays)
+            patched(arrays, patch)
+            after = Structure(graph, arrays, self._wording)
+            patch |= prefixed("drift", drift.measured(section(arrays, "drift"), graph, after._crossed))
+        return patch
+
+    def drift(self) -> str | None:
+        """Return one line of advice if `kgagent refresh` would pay."""
+        return drift.advice(section(self._arrays, "drift"), self.graph, self.calibrated)
+
+    @cached_property
+    def _folds(self) -> list[Embedding]:
+        return [Embedding(section(self._arrays, f"fold{fold}")) for fold in range(FOLDS)]
+
+    def _measure(self, rows: Ids, crossed: NDArray[np.bool_] | None = None) -> Measured:
+        crossed = self.graph.contains(rows) if crossed is None else crossed
+        embedded = np.full((len(rows), len(Embedding.FEATURES)), np.nan, np.float32)
+        if self.calibrated:
+            embedded[~crossed] = self.embedding.features(rows[~crossed])
+            embedded[crossed] = crossed_features(self._folds, rows[crossed])
+        return measure(self.graph, self.constraints, self.rules, self.words, rows, embedded, crossed)
+
+    def _crossed(self, rows: Ids) -> LogOdds:
+        return self._learned(self._measure(rows, np.ones(len(rows), bool)))
+
+    def _learned(self, measured: Measured) -> LogOdds:
+        """Return the log-odds of the learned signals; NaN where the graph has nothing to go on."""
+        setting, features = measured.setting, measured.features
+        if self.calibrated:
+            log_odds = trees.predict(self._fusion, features)
+            log_odds += (line(log_odds, features) * self._fusion["line"]).sum(axis=1)
+        else:
+            support, cases = np.moveaxis(measured.applied.counts, -1, 0)
+            sure = support / (cases + 3)
+            log_odds = _UNDECIDED * (sure[:, :2].max(axis=1) - sure[:, 2:].max(axis=1))
+        known = (setting.head_degree > 0) & (setting.tail_degree > 0) & (measured.shape.facts > 0)
+        return np.where(known, log_odds, np.nan)
+
+    def _compare(self, checks: dict[int, list[Check]], measured: Measured, learned: LogOdds) -> None:
+        """Revise the checks that turn on how likely another triple is."""
+        stored = measured.setting.stored.tolist()
+        open_checks = [
+            (place, at, other)
+            for place, found in checks.items()
+            for at, check in enumerate(found)
+            if (other := check.swapped or (stored[place] and check.rival))
+        ]
+        if not open_checks:
+            return
+        others = self._learned(self._measure(np.array([other for *_, other in open_checks], np.int32)))
+        for (place, at, _), other in zip(open_checks, others.tolist(), strict=True):
+            check = checks[place][at]
+            if check.swapped and other < -1:
+                checks[place][at] = check._replace(
+                    point=check.point._replace(reason="implausible", suggestion=None)
+                )
+            elif check.rival and not (self.calibrated and other > learned[place] + 0.5):
+                # Of two stored facts that clash one is likely right, so only the clear loser is refuted.
+                point = check.point._replace(firm=False, suggestion=None)
+                checks[place][at] = check._replace(point=point, floor=-_UNDECIDED)
+
+    def _checked(self, log_odds: float, checks: Sequence[Check], known: bool) -> float:
+        if any(check.point.firm for check in checks):
+            return min(log_odds, _FIRM)
+        if known and self.calibrated:
+            log_odds += sum(check.weight for check in checks if check.unseen)
+        else:
+            log_odds = min(max(log_odds + sum(check.weight for check in checks), -_UNDECIDED), _UNDECIDED)
+        return max(log_odds, *(check.floor for check in checks))
+
+    def _explain_the_rest(
+        self, measured: Measured, log_odds: LogOdds, points: list[list[Point]], among: NDArray[np.bool_]
+    ) -> None:
+        """Name what moved the claims that lean to a side with no point."""
+        if not self.calibrated:
+            return
+        sides = np.sign(log_odds).astype(int).tolist()
+        leaning = np.flatnonzero(among & (np.abs(log_odds) > 0.5)).tolist()
+        # Points for a claim come before those against it.
+        places = [p for p in leaning if not points[p] or points[p][min(sides[p], 0)].side != sides[p]]
+        shares = trees.contributions(self._fusion, measured.features[places])
+        by_embedding = shares[:, : len(Embedding.FEATURES)].sum(axis=1) / shares.sum(axis=1) > 0.5
+        degrees = np.minimum(measured.setting.head_degree, measured.setting.tail_degree)
+        for place, embedding in zip(places, by_embedding.tolist(), strict=True):
+            row, features = measured.rows[place].tolist(), measured.features[place]
+            points[place].append(self._narrator.unexplained(row, features, sides[place], embedding))
+            if degrees[place] <= _SPARSE:
+                log_odds[place] = max(log_odds[place], -1)
+
+    def _obey(self, measured: Measured, log_odds: LogOdds) -> None:
+        """Let a rule that a person vouched for bound the log-odds, though never above a firm constraint."""
+        applied = measured.applied
+        for place, slot in np.argwhere(applied.vouched & (applied.confidence > 0.5)).tolist():
+            confidence = min(float(applied.confidence[place, slot]), 0.99)
+            bound = np.log(confidence / (1 - confidence))
+            if slot >= 2:
+                log_odds[place] = min(log_odds[place], -bound)
+            elif log_odds[place] > _FIRM:
+                log_odds[place] = max(log_odds[place], bound)

@@ -1,0 +1,231 @@
+"""Why the learned score is what it is: the best rule, vote or statistic on each side, in words."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgagent.claims import Triple
+from kgagent.graph.index import Ids
+from kgagent.rules import Rule, Rules
+from kgagent.verdicts import Reason, RulePath
+from kgagent.verify.findings import Point
+from kgagent.verify.structure.signals import COLUMN, Measured
+from kgagent.verify.structure.voice import Voice, sentence, share, shortened
+
+_LEANING = 1.0  # Beyond these log-odds, a claim gets a second point on that side.
+_MOSTLY_ONE = 0.65
+
+
+class Narrator:
+    def __init__(self, rules: Rules, voice: Voice) -> None:
+        self._rules, self._voice, self._graph = rules, voice, voice.graph
+        self._rule = lru_cache(maxsize=1 << 17)(self._word_rule)
+
+    def points(
+        self, rows: Ids, measured: Measured, log_odds: NDArray[np.float64], checked: NDArray[np.bool_]
+    ) -> list[list[Point]]:
+        """Return each row's best points. A `checked` row's second value has been spoken of already."""
+        points: list[list[Point]] = [[] for _ in rows]
+        for side, strengths in (1, _for(measured)), (-1, _against(measured, checked)):
+            order = np.argsort(-strengths, axis=1, kind="stable")
+            for rank in range(2):
+                kinds = order[:, rank]
+                wanted = (strengths[np.arange(len(rows)), kinds] > 0) & (
+                    side * log_odds > (_LEANING if rank else -np.inf)
+                )
+                for kind in np.unique(kinds[wanted]).tolist():
+                    places = np.flatnonzero(wanted & (kinds == kind))
+                    if kind < 2:
+                        found = self._by_rule(measured, places, kind + 2 * (side < 0))
+                    elif kind < 4:
+                        found = self._by_peers(rows, measured, places, kind - 2, side)
+                    else:
+                        found = (
+                            self._by_name(rows, places)
+                            if side > 0
+                            else self._by_count(rows, measured, places)
+                        )
+                    for place, point in zip(places.tolist(), found, strict=True):
+                        points[place].append(point)
+        return points
+
+    def unexplained(self, row: list[int], features: NDArray[np.float32], side: int, embedding: bool) -> Point:
+        """Say that only the embedding speaks for a side, or only the graph's statistics."""
+        opening = "No one rule shows it" if side > 0 else "No one rule or fact speaks against it"
+        reason: Reason = "inferred" if side > 0 else "implausible"
+        if embedding:
+            return Point(
+                side,
+                reason,
+                f"{opening}; it is mainly the embedding that rates it {'un' * (side < 0)}likely.",
+            )
+        voice = self._voice
+        holders, heads = features[COLUMN["other_heads"]], features[COLUMN["heads"]] - 1
+        counted = f"{share(int(holders), int(heads))} entities with a value for {voice.relation(row[1])}"
+        counted += f" {'has' if holders < 2 else 'have'} {voice.entity(row[2])}"
+        return Point(
+            side,
+            reason,
+            f"{opening}; only the graph's statistics make it {'un' * (side < 0)}likely ({counted}).",
+        )
+
+    def _by_rule(self, measured: Measured, places: NDArray[np.intp], slot: int) -> Iterator[Point]:
+        applied, say = measured.applied, self._voice.fact
+        side, reason = (1, "inferred") if slot < 2 else (-1, "implausible")
+        columns = applied.rules, applied.counts, applied.confidence.astype(float).round(3), applied.vouched
+        grounds = applied.facts[places, slot, : 1 if slot & 1 else 3].tolist()
+        for place, rows, rule, (support, cases), confidence, vouched in zip(
+            places.tolist(), grounds, *(column[places, slot].tolist() for column in columns), strict=True
+        ):
+            text, middle, end = self._rule(*rule)
+            if rows[0][0] < 0:
+                entity = measured.rows[place, 2 * (rule[0] & 1)]
+                premise, facts = f"{self._voice.entity(entity)} is of type {self._rules.types[rule[6]]}", ()
+            elif len(rows) == 1 or rows[1][0] < 0:
+                premise, fact = say(*rows[0])
+                facts = (fact,)
+            else:
+                clauses, facts = zip(*(say(*row) for row in rows if row[0] >= 0), strict=True)
+                premise = f"{', '.join(clauses[:-1])} and {clauses[-1]}"
+            if vouched:
+                words = f"{premise}, and a person approved the rule {text}"
+            else:
+                count = support if side > 0 else cases - support
+                counted = f"{count:,}" if side > 0 else f"only {count:,}" if count else "none"
+                words = (
+                    f"{premise}, and {counted} of {cases:,} {middle} {'has' if count < 2 else 'have'} {end}"
+                )
+            yield Point(side, reason, sentence(words), (RulePath(text, confidence, support, facts),))
+
+    def _word_rule(self, *fields: int) -> tuple[str, str, str]:
+        """Return a rule's notation, the words for its cases, and those for what they have."""
+        rule, voice = Rule(*fields), self._voice
+        text, relation = self._rules.describe(self._graph, rule), voice.relation(rule.label >> 1)
+        if rule.constant < 0:
+            return text, "pairs linked that way", f"the link {relation}"
+        if rule.type >= 0:
+            cases = "others of that type"
+        else:
+            body = voice.relation(rule.first >> 1)
+            if rule.first & 1:
+                cases = f"other values of {body}" + ("" if rule.end < 0 else f" for {voice.entity(rule.end)}")
+            else:
+                cases = f"others with {'any' if rule.end < 0 else 'that'} {body}"
+        if rule.negative:
+            cases += f" {'and' if 'with' in cases.split()[:2] else 'with'} a known {relation}"
+        return text, cases, self._having(rule.label, rule.constant)
+
+    def _having(self, label: int, value: int) -> str:
+        relation, name = self._voice.relation(label >> 1), self._voice.entity(value)
+        return f"the link {relation} from {name}" if label & 1 else f"{relation} {name}"
+
+    def _by_peers(
+        self, rows: Ids, measured: Measured, places: NDArray[np.intp], end: int, side: int
+    ) -> Iterator[Point]:
+        voice, fact, votes = self._voice, self._graph.fact, measured.votes[end]
+        alone = (measured.setting.other_heads if end else measured.setting.other_tails)[places] == 0
+        columns = rows[places, :: -1 if end else 1], votes.counts[places], votes.entities[places], alone
+
+        def link(entity: int, relation: int, value: int) -> Triple:
+            return fact(value, relation, entity) if end else fact(entity, relation, value)
+
+        for (entity, number, value), (voters, own, most), (other, example, dissenter), lone in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            relation = voice.relation(number)
+            having = f"that are a value of {relation}" if end else f"that have a value for {relation}"
+            opening = f"Of the {voters} entities most like {voice.entity(entity)} {having},"
+            verb = ("are that for", "is that for") if end else ("have", "has")
+            if side > 0:
+                words = f"{opening} {own} {verb[0]} {voice.entity(value)}, such as {voice.entity(example)}."
+                path = RulePath(
+                    f"similar entities share {relation}",
+                    round(own / voters, 3),
+                    own,
+                    (link(example, number, value),),
+                )
+                yield Point(1, "inferred", words, (path,))
+                continue
+            words, facts, suggestion = (
+                f"{opening} {'only one' if own else 'none'} {verb[1]} {voice.entity(value)}",
+                (),
+                None,
+            )
+            if most > 2:
+                words, facts = (
+                    f"{words}, while {most} {verb[0]} {voice.entity(other)}",
+                    (link(dissenter, number, other),),
+                )
+                if lone and most >= _MOSTLY_ONE * voters:
+                    suggestion = link(entity, number, other)
+            path = RulePath(
+                f"similar entities differ in {relation}", round(1 - own / voters, 3), voters - own, facts
+            )
+            yield Point(-1, "implausible", f"{words}.", (path,), suggestion)
+
+    def _by_count(self, rows: Ids, measured: Measured, places: NDArray[np.intp]) -> Iterator[Point]:
+        shape, voice = measured.shape, self._voice
+        columns = (
+            rows[places],
+            shape.heads[places],
+            (shape.heads - shape.plural_heads)[places],
+            measured.setting.other_tails[places],
+        )
+        for (head, number, tail), heads, single, others in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            values = self._graph.neighbours(head, 2 * number)[:2].tolist()
+            (clause, fact), relation = (
+                voice.fact(head, number, values[values[0] == tail]),
+                voice.relation(number),
+            )
+            words = f"{clause}, and {share(single, heads)} entities with a value for {relation} have just one"
+            path = RulePath(
+                f"a second value for {relation} is rare", round(single / heads, 3), single, (fact,)
+            )
+            yield Point(-1, "implausible", sentence(words), (path,), fact if others == 1 else None)
+
+    def _by_name(self, rows: Ids, places: NDArray[np.intp]) -> Iterator[Point]:
+        for head, _, tail in rows[places].tolist():
+            name, other = self._graph.entity(head), self._voice.entity(tail)
+            described = f", described as “{shortened(name.description)}”," if name.description else ""
+            yield Point(
+                1, "inferred", f"{self._voice.entity(head)}{described} has wording in common with {other}."
+            )
+
+
+def _sure(measured: Measured) -> NDArray[Any]:
+    """Return the confidence (n, 4) of each slot's rule, less for one with few cases."""
+    applied = measured.applied
+    cases = applied.counts[..., 1]
+    return np.where(
+        applied.vouched,
+        2 * applied.confidence,
+        applied.confidence * cases / (cases + 2) * (applied.counts[..., 0] > 1),
+    )
+
+
+def _for(measured: Measured) -> NDArray[Any]:
+    """Return how telling (n, 5) a path, a trait, each end's peers and the names are; 0 for not at all."""
+    sure = _sure(measured)
+    votes = [0.8 * (own := v.counts[:, 1]) / (v.counts[:, 0] + 2) * (own > 1) for v in measured.votes]
+    named = 0.3 * (measured.features[:, COLUMN["tail named by head"]] > 2)
+    strengths = np.column_stack([1.3 * sure[:, 0], sure[:, 1], *votes, named])
+    return np.where(strengths >= 0.1, strengths, 0)
+
+
+def _against(measured: Measured, checked: NDArray[np.bool_]) -> NDArray[Any]:
+    """Return the same for the other side, with a second value in the place of the names."""
+    sure, shape = _sure(measured), measured.shape
+    votes = []
+    for found in measured.votes:
+        voters, own, most = found.counts.T
+        votes.append(
+            (0.3 + 0.6 * most / (voters + 1)) * (voters >= 5) * ((own == 0) | ((own == 1) & (most >= 10)))
+        )
+    single = (shape.heads - shape.plural_heads) / (shape.heads + 2)
+    second = (single + 0.2) * (single >= _MOSTLY_ONE) * (measured.setting.other_tails > 0) * ~checked
+    return np.column_stack([0.85 * sure[:, 2], 0.8 * sure[:, 3], *votes, second])
