@@ -34,6 +34,7 @@ class Settings(BaseSettings):
 
     llm: str = "local"
     local_llm: str = "google/flan-t5-large"
+    local_writer: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     llm_budget: int | None = Field(None, ge=0)
     llm_concurrency: int = Field(4, ge=1)
     llm_timeout: float = Field(120, gt=0)
