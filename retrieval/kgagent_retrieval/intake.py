@@ -96,11 +96,14 @@ class Intake:
             self._count(self._catalogue.store(document, file))
 
     def _take_records(self, path: Path, file: str, encoding: str) -> None:
+        record = None
         for record in readers.read_records(path, file, encoding):
             if isinstance(record, Document):
                 self.take(record, file)
             else:
                 self._skip(record)
+        if record is None:
+            raise SourceError(f"{path}: has no text.")
 
     def _count(self, outcome: str) -> None:
         self._counts[outcome] += 1

@@ -1,5 +1,6 @@
 """A folder of stored documents that can be searched."""
 
+import hashlib
 import os
 import shutil
 import sqlite3
@@ -99,6 +100,15 @@ class Library:
     def __len__(self) -> int:
         with self._catalogue() as catalogue:
             return int(catalogue.db.execute("SELECT count(*) FROM documents").fetchone()[0])
+
+    def revision(self) -> str:
+        """Return a digest that is the same for the same documents, and changes when any of them does."""
+        total = hashlib.sha256()
+        if self.folder.exists():
+            with self._catalogue() as catalogue:
+                for row in catalogue.db.execute("SELECT id, title, url, digest FROM documents ORDER BY id"):
+                    total.update(ascii(row).encode())
+        return total.hexdigest()[:16]
 
     def __iter__(self) -> Iterator[Document]:
         """Yield every document, by id."""

@@ -41,10 +41,8 @@ def is_web(source: str) -> bool:
 def _text_fragment(document: Document, start: int, end: int) -> str:
     """Follow https://wicg.github.io/scroll-to-text-fragment/: terms are whole words within one block."""
     text = document.text
-    while start > 0 and _inside_word(text, start):
-        start -= 1
-    while end < len(text) and _inside_word(text, end):
-        end += 1
+    start = next((at for at in range(start, start - 50, -1) if not _inside_word(text, at)), start)
+    end = next((at for at in range(end, end + 50) if not _inside_word(text, at)), end)
     blocks = _blocks(text[start:end], verbatim=document.kind == "html")
     if not blocks:
         return ""
@@ -63,7 +61,7 @@ def _text_fragment(document: Document, start: int, end: int) -> str:
 
 def _inside_word(text: str, at: int) -> bool:
     pair = text[max(at - 1, 0) : at + 1]
-    return pair.isalnum() and max(pair) < "\u0e00"
+    return len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00"
 
 
 def _blocks(quoted: str, *, verbatim: bool) -> list[list[str]]:

@@ -116,6 +116,8 @@ def _piped_rows(text: str) -> list[_Row]:
         for line in re.finditer(r"\S(?:.*\S)?", table[0]):
             if TABLE_RULE.match(line[0]):
                 headers = [plain(cell) for cell in cells(above)]
+                if rows and rows[-1].start >= table.start():
+                    rows.pop()  # The line above was these headers, not data.
             elif headers or line[0].startswith("|"):
                 start, end = table.start() + line.start(), table.start() + line.end()
                 rows.append(_Row(start, end, cells(line[0]), headers))

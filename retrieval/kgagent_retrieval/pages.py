@@ -10,7 +10,7 @@ from lxml import etree, html
 from lxml.html import HtmlElement
 
 _UNSEEN = {
-    *("head", "script", "style", "noscript", "template", "svg", "canvas", "iframe", "object"),
+    *("title", "script", "style", "noscript", "template", "svg", "canvas", "iframe", "object"),
     *("nav", "select", "button", "textarea", "rt", "rp", "annotation"),
 }
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
@@ -41,8 +41,12 @@ class Table(NamedTuple):
 
 
 def read_page(source: str) -> Page:
-    """Extract a page's title, the address that it gives as its own, and its text."""
-    root = _parse(source)
+    """Extract a page's title, the address that it gives as its own, and its text.
+
+    Raises:
+        ValueError: The parser gave up part of the way.
+    """
+    root = _parse(source, whole=True)
     if root is None:
         return Page(None, None, "")
     title = " ".join(root.findtext("head/title", "").split())
@@ -60,9 +64,13 @@ def read_rows(rows: list[str]) -> Table:
     return _table([next(root.iter("tr"), root) for root in parsed if root is not None])
 
 
-def _parse(source: str) -> HtmlElement | None:
+def _parse(source: str, *, whole: bool = False) -> HtmlElement | None:
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    # Browsers show what follows </html>; libxml2 drops it.
+    source = re.sub(r"</(?:body|html)\s*>", "", source, flags=re.I)
     root: HtmlElement | None = etree.fromstring(source.encode(errors="replace"), parser)
+    if whole and parser.error_log.filter_from_fatals():
+        raise ValueError("nested too deeply to be read in full")
     return root
 
 
@@ -166,11 +174,12 @@ def _grid(rows: list[list[HtmlElement]], header_rows: int) -> list[list[str]]:
         for cell in row:
             text = CELL_BREAK.join(block.removeprefix("- ") for block in _blocks(cell, tables=False))
             text = text.replace("\n", " ")
-            for repeat in range(_span(cell, "colspan")):
+            for repeat in range(_span(cell, "colspan") if len(values) < _WIDEST else 1):
                 while column in values:
                     column += 1
                 values[column] = text if number < header_rows or not repeat else ""
-                hanging[column] = values[column], number + _span(cell, "rowspan")
+                if column < _WIDEST:
+                    hanging[column] = values[column], number + _span(cell, "rowspan")
         grid.append([values.get(column, "") for column in range(max(values, default=-1) + 1)])
     return grid
 

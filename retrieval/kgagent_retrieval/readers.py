@@ -28,15 +28,17 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys((".jsonl", ".ndjson"), "record"),
     ".pdf": "pdf",
 }
+_ASSETS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".css", ".js", ".woff", ".woff2")
 _CHARSET = re.compile(rb"<meta[^<>]+charset=[\"']?([\w-]+)", re.I)
 _PDFIUM = threading.Lock()  # It is not thread-safe, even across documents.
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Yield the files in a folder, in a fixed order, leaving out hidden ones."""
+    """Yield the files in a folder, in a fixed order, leaving out hidden ones and the assets of pages."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        shown = (name for name in sorted(names) if not name.startswith("."))
+        yield from (Path(parent, name) for name in shown if not name.lower().endswith(_ASSETS))
 
 
 def kind_of(path: Path) -> Kind:
@@ -80,12 +82,7 @@ def extract(data: bytes, kind: Kind, encoding: str, place: str) -> tuple[str | N
     if kind == "pdf":
         text = _pdf_text(data, place)
     elif kind == "html":
-        from kgagent_retrieval.pages import read_page
-
-        declared = _CHARSET.search(data, 0, 4096) if encoding == UTF8 else None
-        title, url, text = read_page(
-            _decode(data, charset(declared[1].decode()) if declared else encoding, place)
-        )
+        title, url, text = _page(data, encoding, place)
     else:
         text = _decode(data, encoding, place)
         title = _markdown_title(text)
@@ -167,12 +164,23 @@ def _opened(path: Path, *, unzip: bool = True) -> Iterator[IO[bytes]]:
 def _decode(data: bytes, encoding: str, place: str) -> str:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
-    except (UnicodeError, LookupError):
-        text = None
-    if text is None or "\0" in text:
+    except (UnicodeError, LookupError) as error:
         shown = encoding.removesuffix("-sig")
-        raise SourceError(f"{place}: not {shown} text. Name its encoding with --encoding.")
+        raise SourceError(f"{place}: not {shown} text. Name its encoding with --encoding.") from error
+    if "\0" in text:
+        raise SourceError(f"{place}: holds NUL characters. Remove them or, for UTF-16, use --encoding.")
     return text.removeprefix("\ufeff")
+
+
+def _page(data: bytes, encoding: str, place: str) -> tuple[str | None, str | None, str]:
+    from kgagent_retrieval.pages import read_page
+
+    declared = _CHARSET.search(data, 0, 4096) if encoding == UTF8 else None
+    source = _decode(data, charset(declared[1].decode()) if declared else encoding, place)
+    try:
+        return read_page(source)
+    except ValueError as error:
+        raise SourceError(f"{place}: {error}. Save it as text.") from error
 
 
 def _markdown_title(text: str) -> str | None:

@@ -30,6 +30,14 @@ def test_only_changed_documents_are_indexed_again(library, write, tmp_path, monk
     assert library.get("c").line == 1
 
 
+def test_the_revision_follows_the_documents(library, write):
+    revisions = [library.revision()]
+    for text in ("Apples.", "Pears.", "Apples."):
+        library.add(write("a.txt", text))
+        revisions.append(library.revision())
+    assert len(set(revisions)) == 3 and revisions[1] == revisions[3]
+
+
 def test_a_removed_document_is_gone_until_added_again(library, write):
     path = write("a.txt", "Apples.")
     library.add(path)

@@ -17,6 +17,7 @@ def test_a_folder_of_every_kind(library, write, pdf, tmp_path):
     write(
         "docs/more.jsonl.gz", gzip.compress(b'{"id": 7, "Title": "Dirac", "text": "Quiet."}\n\n{"text": "x"}')
     )
+    write("docs/page_files/logo.PNG", "An image.")
     write("docs/.git/notes.txt", "Hidden.")
 
     assert str(library.add(tmp_path / "docs")) == "6 added, 0 updated, 0 unchanged, 0 skipped"
@@ -39,7 +40,9 @@ def test_a_folder_of_every_kind(library, write, pdf, tmp_path):
         ("a.md", " \n", "no text"),
         ("a.html", "<script>x</script>", "no text"),
         ("a.html", "", "no text"),
+        pytest.param("a.html", "<font>a<p>" * 9000, "nested too deeply", id="deep"),
         ("a.pdf", "%PDF-1.4 and no more", "damaged"),
+        ("a.jsonl", "\n", "no text"),
         ("a.docx", "x", "not a kind"),
         ("a.jsonl.gz", "not zipped", "cannot be read"),
         ("a.txt.gz", gzip.compress(b"cut short" * 99)[:-9], "cannot be read"),
@@ -128,6 +131,11 @@ def test_a_page_keeps_what_is_seen_and_nothing_else(library, write):
     assert document.outline.heading(document.text.index("Two")) == "Life"
 
 
+def test_a_sloppy_page_loses_no_text(library, write):
+    library.add(write("a.html", "<head><title>T</title><section>One</section><p>Two</body></html><p>Three"))
+    assert read(library.get("a.html")) == ["One", "Two", "Three"]
+
+
 def test_a_pages_tables_keep_their_headers(library, write):
     page = """<table><caption>Prizes</caption>
         <tr><th rowspan=2>Year<th colspan=2>Winner <tr><th>name<th>land
@@ -137,7 +145,7 @@ def test_a_pages_tables_keep_their_headers(library, write):
     library.add(write("a.html", page))
     assert read(library.get("a.html")) == [
         "Prizes",
-        "Year; Winner name; Winner land",
+        "| Year | Winner name | Winner land |",
         "Year: 1903; Winner name: Curie; Winner land: Poland",
         "Year: 1903; Winner name: A|B; Winner land: France · Spain",
         *("Facts", "Born: Warsaw", "Died: Passy", "Layout", "Only.", "Prose."),
