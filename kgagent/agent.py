@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,7 @@ from kgagent.verify.knowledge import Knowledge
 from kgagent.verify.sources import Sources
 
 if TYPE_CHECKING:
+    from kgagent.curate.resolution import Resolution
     from kgagent.llm import LLM
     from kgagent.verify.referee import Referee
     from kgagent_retrieval import Added, Check, Library
@@ -137,6 +138,20 @@ class Agent:
     ) -> list[Prediction]:
         """Rank the likely missing tails, or with `head=None` the missing heads."""
         return predictions(self._knowledge(), head, relation, tail, limit)
+
+    def resolve(
+        self, claims: Source, *, kinds: Mapping[str, Any] | None = None, layout: Layout | None = None
+    ) -> "Resolution":
+        """Infer the truth where providers disagree, and each one's reliability. The graph is the prior."""
+        from kgagent.curate.resolution import resolve
+
+        cascade = Cascade(self._knowledge(), self.settings)
+
+        def prior(options: Sequence[Claim]) -> list[float]:
+            return [verdict.probability or 0.5 for verdict in cascade.verdicts(options)]
+
+        read = formats.read_claims(claims, self._layout(layout))
+        return resolve(read, prior if cascade.knowledge.structure else None, kinds=kinds)
 
     def teach(self, labelled: Source, *, layout: Layout | None = None, who: str | None = None) -> Receipt:
         """Learn from claims with a `label`. They should be a fair sample, as they also set the prior."""

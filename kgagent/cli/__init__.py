@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kgagent.cli import changing, checking, console, demo, documents, history
+from kgagent.cli import changing, checking, console, curating, demo, documents, history
 from kgagent.errors import KgagentError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (demo, checking, changing, history):
+for commands in (demo, checking, changing, history, curating):
     app.add_typer(commands.app)
 app.add_typer(documents.app, name="docs")
 

@@ -54,9 +54,7 @@ def verify(
     graph: options.Graphs = None,
     names: options.Names = None,
     docs: options.Docs = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help=".jsonl, .csv, .tsv or .parquet.")
-    ] = None,
+    output: options.Output = None,
     keep: Annotated[
         Path | None, typer.Option(help="Write the supported rows here, in the input's shape.")
     ] = None,

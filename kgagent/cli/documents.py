@@ -43,9 +43,9 @@ def remove(
 
 
 @app.command()
-def recheck(workspace: options.Workspace, fetch: options.Fetch = None) -> None:
-    """Report each cited source as intact, changed, gone or unreachable. Web pages need --fetch."""
-    with options.opened(workspace, fetch=fetch) as agent:
+def recheck(workspace: options.Workspace) -> None:
+    """Report each cited source as intact, changed, gone or unreachable. Web pages are fetched again."""
+    with options.opened(workspace) as agent:
         checks = agent.recheck()
     for check in checks:
         console.row(check.status, check.document, check.detail)

@@ -22,6 +22,7 @@ AnyWorkspace = Annotated[Path | None, _WORKSPACE]
 Graphs = Annotated[list[Path] | None, typer.Option("--graph", help="A file of facts. May be repeated.")]
 Names = Annotated[Path | None, typer.Option(help="A file of ids with their names, aliases and types.")]
 Docs = Annotated[list[Path] | None, typer.Option(help="A document, or a folder of them. May be repeated.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help=".jsonl, .csv, .tsv or .parquet.")]
 Llm = Annotated[
     str | None, typer.Option(metavar="MODEL", help="local, none, local:NAME, PROVIDER:NAME or a base URL.")
 ]
@@ -49,10 +50,14 @@ def _layout(
 ) -> "kgagent.Layout | None":
     if not any(given is not None for given in (encoding, delimiter, header, column, day_first, sheet)):
         return None
-    if bad := [pair for pair in column or () if "=" not in pair]:
-        raise InputError(f"--column {bad[0]}: write it as FIELD=COLUMN, such as head=Subject.")
-    columns = dict(pair.split("=", 1) for pair in column or ())
+    columns = pairs("--column", column, "head=Subject")
     return kgagent.Layout(encoding or "utf-8-sig", delimiter, header, columns, day_first, sheet)
+
+
+def pairs(option: str, given: list[str] | None, example: str) -> dict[str, str]:
+    if bad := [pair for pair in given or () if "=" not in pair]:
+        raise InputError(f"{option} {bad[0]}: write it as in {example}.")
+    return dict(pair.split("=", 1) for pair in given or ())
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,5 +1,6 @@
 """A whole run: the cheap stages on every claim, then the LLM on the most uncertain, in input order."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -84,6 +85,7 @@ class Run:
         self._referee = referee
         self._named_llm = named_llm
         self._resume = resume
+        self._provided = 0
 
     def __iter__(self) -> Iterator[list[Verdict]]:
         sources = self._cascade.sources
@@ -104,11 +106,19 @@ class Run:
     def _survey(self, rivals: Rivals) -> tuple[int, bool]:
         """Note the claims for each other's sake. Return their number, and whether any names its source."""
         total, sourced = 0, False
+        provided: list[Claim] = []
         for _, claims in self._chunks(GRAPH_CHUNK):
             total += len(claims)
             sourced = sourced or any(claim.sourced for claim in claims)
             if total > 1:
                 rivals.note([self._cascade.link(claim) for claim in claims if rivals.concern(claim)])
+            provided += [replace(claim, text=None, extra={}) for claim in claims if claim.provider]
+        if len({claim.provider for claim in provided}) > 1:
+            from kgagent.verify.providers import Agreement
+
+            shape = self._cascade.knowledge.shape
+            self._cascade.agreement = Agreement(provided, lambda relation: shape(relation)[0])
+            self._provided = zlib.crc32(repr(provided).encode(errors="replace"))
         return total, sourced
 
     def _in_one_pass(self, total: int) -> Iterator[list[Verdict]]:
@@ -119,7 +129,9 @@ class Run:
 
     def _in_two_passes(self, total: int, reads: bool) -> Iterator[list[Verdict]]:
         cascade, size = self._cascade, READING_CHUNK if reads else GRAPH_CHUNK
-        with closing(Journal(self._resume, cascade.context() if self._resume else None)) as journal:
+        with closing(
+            Journal(self._resume, (cascade.context(), self._provided) if self._resume else None)
+        ) as journal:
             referee = self._referee()
             with progress.task("Checking claims", total) as advance:
                 for start, claims in self._chunks(size):

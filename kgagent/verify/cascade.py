@@ -4,9 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kgagent.claims import Claim, Name
 from kgagent.errors import InputError, ModelError
@@ -15,12 +16,12 @@ from kgagent.spans import ALWAYS
 from kgagent.store.records import Label
 from kgagent.verdicts import Quote, Reason, Verdict
 from kgagent.verify.explanation import SURE, Weighed, explained, links, logit
-from kgagent.verify.findings import Findings, Linked, Point
+from kgagent.verify.findings import Findings, Linked
 from kgagent.verify.knowledge import Knowledge
 from kgagent.verify.sources import Sources
 
-_NOTHING = Point(0, "no evidence", "Nothing was found for or against it.")
-_NOWHERE = Point(0, "no evidence", "There is no graph, document or text to check it against.")
+if TYPE_CHECKING:
+    from kgagent.verify.providers import Agreement
 
 
 class Chunk(NamedTuple):
@@ -51,6 +52,7 @@ class Cascade:
         sources: Without them, only the graph is asked.
         as_of: The date that undated claims are about.
         names: What the claims' own file calls things that the graph lacks.
+        agreement: What the providers of the whole batch say.
         ignore_labels: Judge even what a person has settled, in order to learn from it.
     """
 
@@ -59,6 +61,7 @@ class Cascade:
     sources: Sources | None = None
     as_of: str | None = None
     names: Mapping[str, Name] = field(default_factory=dict)
+    agreement: "Agreement | None" = None
     ignore_labels: bool = field(default=False, kw_only=True)
 
     def link(self, claim: Claim) -> Linked:
@@ -97,6 +100,10 @@ class Cascade:
         findings: dict[str, Findings] = {}
         if linked and knowledge.structure:
             findings["graph"] = knowledge.structure.assess(linked)
+        if any(one.span != ALWAYS for one in linked):
+            findings["time"] = knowledge.timing.assess(linked)
+        if self.agreement:
+            findings["providers"] = self.agreement.assess([one.claim for one in linked])
         searchable = sources is not None and sources.searchable
         if sources and (searchable or any(one.claim.sourced for one in linked)):
             wanted = [
@@ -118,7 +125,7 @@ class Cascade:
         if not linked:
             return []
         relations = [one.relation.id for one in linked]
-        _, moved = knowledge.fusion.fuse(findings, relations, self.settings.prior)
+        fused, moved = knowledge.fusion.fuse(findings, relations, self.settings.prior)
         prior = moved["prior"].tolist() if "prior" in moved else [0.0] * len(linked)
         stages = [
             (
@@ -129,7 +136,7 @@ class Cascade:
             )
             for stage, found in findings.items()
         ]
-        ceilings = self._ceilings(linked, findings, relations)
+        ceilings = self._ceilings(linked, findings, relations, fused - moved.get("time", 0))
         stored = knowledge.graph.contains(np.array([one.row for one in linked], np.int32)).tolist()
         taught = bool(knowledge.snapshot.fusion)
         verdicts = []
@@ -144,26 +151,33 @@ class Cascade:
                     signals[stage], points[stage] = moves[place], found[place]
             known = min(one.row) >= 0
             is_stored = stored[place] and (
-                one.span is ALWAYS or any(span.may_overlap(one.span) for span in knowledge.times(one))
+                one.span == ALWAYS or any(span.may_overlap(one.span) for span in knowledge.times(one))
             )
             notes = [point for found in points.values() for point in found if not point.side]
             if not known and not one.claim.sourced:
                 notes = [*knowledge.notes(one), *notes]
-            notes = notes or [_NOTHING if points else _NOWHERE]
             weighed = Weighed(one, signals, points, notes, is_stored, taught and known, ceilings[place])
             verdicts.append(explained(weighed, self.settings))
         return verdicts
 
     def _ceilings(
-        self, linked: Sequence[Linked], findings: Mapping[str, Findings], relations: Sequence[str]
+        self,
+        linked: Sequence[Linked],
+        findings: Mapping[str, Findings],
+        relations: Sequence[str],
+        timeless: NDArray[np.float64],
     ) -> list[float]:
-        """Being plausible cannot rescue a claim that its own source does not state."""
-        sourced = [one.claim.sourced for one in linked]
-        if not any(sourced):
-            return [math.inf] * len(linked)
-        reading = {stage: found for stage, found in findings.items() if stage.startswith(("text", "llm"))}
-        log_odds, _ = self.knowledge.fusion.fuse(reading, relations, self.settings.prior)
-        return list(np.where(sourced, log_odds, math.inf).tolist())
+        """Being plausible cannot rescue a claim that its own source does not state, or wrong dates."""
+        ceilings = np.full(len(linked), math.inf)
+        if "time" in findings:
+            from kgagent.verify import timing
+
+            ceilings = timing.ceilings(findings["time"], timeless)
+        if any(sourced := [one.claim.sourced for one in linked]):
+            reading = {stage: found for stage, found in findings.items() if stage.startswith(("text", "llm"))}
+            stated, _ = self.knowledge.fusion.fuse(reading, relations, self.settings.prior)
+            ceilings = np.where(sourced, stated, ceilings)
+        return list(ceilings.tolist())
 
     def _settled(self, linked: Linked, label: Label) -> Verdict:
         claim, settings = linked.claim, self.settings

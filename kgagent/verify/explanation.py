@@ -11,6 +11,8 @@ from kgagent.verify.findings import Linked, Point
 SURE = 0.99
 """The probability of what a person decided, or of the opposite of what breaks a firm constraint."""
 
+_NOTHING = Point(0, "no evidence", "Nothing was found for or against it.")
+_NOWHERE = Point(0, "no evidence", "There is no graph, document or text to check it against.")
 _LIKE_LABELS = {
     1: Point(1, "inferred", "No one rule or passage shows it, but most labelled claims like it were true."),
     -1: Point(
@@ -71,18 +73,21 @@ def explained(claim: Weighed, settings: Settings) -> Verdict:
     outcome: Outcome
     if side:
         outcome = "supported" if side > 0 else "refuted"
-        ours.sort(key=lambda point: not _grounded(point, claim))
-        reason, shown = ours[0].reason, ours[:2]
-        if side > 0 and ours[0].reason != "quoted":
-            # Users trust a quote most, even where rules weighed more.
-            reason, shown = next(
-                ((p.reason, [p, ours[0]]) for p in ours if p.reason == "quoted"), (reason, shown)
-            )
+        # Users trust a quote most, even where rules weighed more.
+        lead = min(
+            ours, key=lambda point: (not point.firm, point.reason != "quoted", not _grounded(point, claim))
+        )
+        reason, own = lead.reason, next((found for found in claim.points.values() if lead in found), ())
+        shown = [
+            lead,
+            *[p for p in ours if p is not lead and (p.firm or (p not in own and _telling(p, claim)))][:1],
+        ]
         if doubt := next((point for point in theirs if _telling(point, claim)), None):
             shown.append(_led("Against it: " if side > 0 else "For it: ", doubt))
     else:
         outcome = "uncertain"
         reason, shown = _undecided(pro, con, claim.notes, probability)
+        shown = shown or [_NOTHING if claim.points else _NOWHERE]
     if claim.stored:
         reason = reason if side < 0 else "in graph"
         shown = [Point(0, reason, "It is in the graph, and was judged without itself."), *shown[:2]]
@@ -133,7 +138,7 @@ def _grounded(point: Point, claim: Weighed) -> bool:
 
 
 def _telling(point: Point, claim: Weighed) -> bool:
-    """Whether a point on the losing side has evidence, from a stage that leaned its way."""
+    """Whether a point is worth a further sentence: it has evidence, from a stage that leaned its way."""
     return bool(point.evidence) and any(
         point in points and point.side * claim.signals[stage] > 0.5 for stage, points in claim.points.items()
     )

@@ -15,6 +15,7 @@ from kgagent.verify.fusion import Fusion
 
 if TYPE_CHECKING:
     from kgagent.verify.structure import Structure
+    from kgagent.verify.timing import Timing
 
 
 class Knowledge:
@@ -26,6 +27,7 @@ class Knowledge:
         self.linker: Linker = Linker(self.graph, earlier.linker if earlier else None)
         self.wording = Wording(self.graph, settings.wording)
         self.fusion = Fusion(snapshot.fusion)
+        self._shapes: dict[str, tuple[bool, bool]] = {}
 
     @cached_property
     def structure(self) -> "Structure | None":
@@ -35,6 +37,12 @@ class Knowledge:
         from kgagent.verify.structure import Structure
 
         return Structure(self.graph, self.snapshot.models, self.wording)
+
+    @cached_property
+    def timing(self) -> "Timing":
+        from kgagent.verify.timing import Timing
+
+        return Timing(self.graph, self.wording)
 
     def link(self, claim: Claim, as_of: str | None = None) -> Linked:
         """Tie a claim to the graph. One with no dates of its own is about `as_of`."""
@@ -74,20 +82,33 @@ class Knowledge:
     def notes(self, linked: Linked) -> list[Point]:
         """Say which names could not be linked, the ambiguous ones first."""
         graph, linker = self.graph, self.linker
-        notes: list[Point] = []
+        notes, missing, hints = [], [], []
         for name, _, candidates in self._unlinked(linked):
             if candidates:
                 options = " or ".join(_described(graph.name(id)) for id in candidates[:5])
                 more = f", or {len(candidates) - 5} more" if len(candidates) > 5 else ""
                 words = f"{_shown(name.id)} could be {options}{more}; write the id of the one you mean."
-                notes.insert(0, Point(0, "ambiguous entity", words))
+                notes.append(Point(0, "ambiguous entity", words))
             elif len(graph):
                 is_relation = name.id == linked.relation.id
-                near = linker.near_relation(name.id) if is_relation else linker.near(name.id)
-                hint = f"; did you mean {_shown(near.name)}?" if near else "."
-                kind = "relation" if is_relation else "entity"
-                notes.append(Point(0, "no evidence", f"The graph has no {kind} {_shown(name.id)}{hint}"))
+                missing.append(f"no {'relation' if is_relation else 'entity'} {_shown(name.id)}")
+                if near := (linker.near_relation if is_relation else linker.near)(name.id):
+                    hints.append(_shown(near.name))
+        if missing:
+            hint = f"; did you mean {' and '.join(hints)}?" if hints else "."
+            notes.append(Point(0, "no evidence", f"The graph has {' and '.join(missing)}{hint}"))
         return notes
+
+    def shape(self, relation: str) -> tuple[bool, bool]:
+        """Return whether a relation, as written, has one value, and whether it has one direction."""
+        if relation not in self._shapes:
+            name, number, _ = self.linker.relation(relation)
+            single, asymmetric = self.wording.phrase(name).once, False
+            if number >= 0 and self.structure:
+                single = single or self.structure.single_valued(number)
+                asymmetric = self.structure.asymmetric(number)
+            self._shapes[relation] = single, asymmetric
+        return self._shapes[relation]
 
     def label(self, linked: Linked) -> Label | None:
         """Return the last word of a person that settles this claim."""

@@ -17,7 +17,6 @@ class Rivals:
 
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
-        self._kinds: dict[str, tuple[bool, bool]] = {}
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(
             "CREATE TABLE claims (relation, head, tail, start, end, head_text, relation_text, tail_text,"
@@ -26,7 +25,7 @@ class Rivals:
 
     def concern(self, claim: Claim) -> bool:
         """Whether a claim could have rivals. Only such claims need be noted."""
-        return not claim.problem and any(self._kind(claim.relation))
+        return not claim.problem and any(self._knowledge.shape(claim.relation))
 
     def note(self, claims: Sequence[Linked]) -> None:
         rows = [(*_key(one), *one.claim.triple) for one in claims]
@@ -34,7 +33,7 @@ class Rivals:
 
     def of(self, linked: Linked) -> tuple[Triple, ...]:
         """Return a few noted claims, as written, that give another value or the other direction."""
-        single, asymmetric = self._kind(linked.claim.relation)
+        single, asymmetric = self._knowledge.shape(linked.claim.relation)
         query = (
             "SELECT DISTINCT head_text, relation_text, tail_text FROM claims "
             f"WHERE relation = ?1 AND {{}} AND start < ?5 AND ?4 < end LIMIT {_SHOWN}"
@@ -50,17 +49,6 @@ class Rivals:
 
     def close(self) -> None:
         self._database.close()
-
-    def _kind(self, written: str) -> tuple[bool, bool]:
-        """Return whether a relation has one value, and whether it has one direction."""
-        if written not in self._kinds:
-            name, number, _ = self._knowledge.linker.relation(written)
-            single, structure = self._knowledge.wording.phrase(name).once, self._knowledge.structure
-            if number >= 0 and structure:
-                self._kinds[written] = single or structure.single_valued(number), structure.asymmetric(number)
-            else:
-                self._kinds[written] = single, False
-        return self._kinds[written]
 
 
 def _key(linked: Linked) -> tuple[str, int | str, int | str, float, float]:

@@ -91,7 +91,7 @@ class Sources:
         self.library.cite((quote.document, quote.text) for quote in quotes if quote.document)
 
     def recheck(self) -> list[Check]:
-        return self.library.recheck(self._fetcher if self._settings.fetch else None)
+        return self.library.recheck(self._fetcher)
 
     def close(self) -> None:
         self.library.close()
