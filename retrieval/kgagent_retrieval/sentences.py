@@ -49,9 +49,9 @@ _EITHER = _set(
     "calif fla conn mich minn tenn ariz colo okla wis"
 )
 _OPENERS = _set(
-    "A After All Also Although An And As At Before Both But By Despite During For From He Her His However I If "
-    "In It Its Later Many Most On One Our She Since So Some That The Their Then There These They This "
-    "Those Today Under We What When While With You"
+    "A After All Also Although An And As At Before Both But By Despite During For From He Her His "
+    "However I If In It Its Later Many Most On One Our She Since So Some That The Their Then There These "
+    "They This Those Today Under We What When While With You"
 )
 _MONTHS = _set(
     "Januar Februar März April Mai Juni Juli August September Oktober November Dezember Jahrhundert"
