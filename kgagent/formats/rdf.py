@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 from urllib.parse import quote, unquote
+from xml.parsers import expat
 
 import pyoxigraph as ox
 
@@ -166,6 +167,8 @@ def is_schema(triple: Triple) -> bool:
 def rdf_claims(file: File, schema: Schema | None = None) -> Iterator[tuple[ox.Quad | None, list[Claim]]]:
     """Yield each statement with its claims: none if it names or declares, else one for each time span."""
     file.check(loaded=file.kind in ("rdf", "jsonld"))
+    if file.kind == "rdf":
+        _check_xml(file)
     # This first pass also finds syntax errors before any work is done.
     notes = _notes(file)
     term = _Terms(file)
@@ -189,6 +192,16 @@ def rdf_claims(file: File, schema: Schema | None = None) -> Iterator[tuple[ox.Qu
         else:
             # An empty string is a legal value, and no tail may be empty.
             yield quad, [Claim(head, relation, tail or '""')]
+
+
+def _check_xml(file: File) -> None:
+    """Let expat read it first: unlike the RDF parser, it refuses entities that expand without bound."""
+    with file.text() as stream:
+        try:
+            expat.ParserCreate().Parse(stream.read(), True)
+        except expat.ExpatError as error:
+            cause = expat.ErrorString(error.code)
+            raise InputError(f"{file.name}:{error.lineno}: not RDF/XML: {cause}. Mend it.") from None
 
 
 class _Terms:

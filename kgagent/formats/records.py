@@ -26,6 +26,7 @@ _EDGE_KEYS = (
 _TRIPLE = ("head", "relation", "tail")
 _POSITIONS = {3: _TRIPLE, 4: (*_TRIPLE, "label"), 5: (*_TRIPLE, "valid_from", "valid_to")}
 _INHERITED = ("text", "source", "provider")
+_LONG_INTEGER = re.compile(r"[0-9]{19}")
 _DEEPEST = 8
 _SKIP = object()
 
@@ -80,7 +81,13 @@ def _record(place: str, line: str) -> Record:
 
 def _loads(text: str) -> Any:
     try:
-        return orjson.loads(text)
+        value = orjson.loads(text)
+        # orjson rounds integers past 64 bits, and those are ids.
+        if _LONG_INTEGER.search(text):
+            return json.loads(text, parse_int=lambda digits: digits if len(digits) > 18 else int(digits))
+        return value
+    except RecursionError:
+        return value
     except orjson.JSONDecodeError as error:
         # Python's own `json` writes NaN and Infinity, which the standard lacks.
         if not text.startswith(("NaN", "Infinity", "-Infinity"), error.pos):

@@ -120,7 +120,7 @@ def among_values(votes: Votes, prior: Floats, asked: Ints, wrong: Floats) -> Inf
         return _Fit(np.exp(scores - total[asked]), expected, float(total.sum() + if_false.sum()))
 
     def tally(weight: Floats) -> Floats:
-        return np.asarray(np.bincount(answer, weight) / np.bincount(question, weight)[asked])
+        return np.asarray(np.bincount(answer, weight, len(prior)) / np.bincount(question, weight)[asked])
 
     return _infer(votes, tally, step, lambda belief: belief[answer])
 

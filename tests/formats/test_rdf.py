@@ -76,6 +76,17 @@ def test_broken_turtle_is_refused_at_the_call_with_its_line(saved):
         read_claims(saved("g.ttl", PREFIXES + DATA + ":a :b unknown:c ."))
 
 
+def test_xml_entities_work_but_cannot_expand_without_bound(saved):
+    entities = "".join(f'<!ENTITY a{n + 1} "{f"&a{n};" * 10}">' for n in range(7))
+    text = (
+        f'<!DOCTYPE r [<!ENTITY a0 "xxxxxxxxxx">{entities}]><r:RDF xmlns:r="{TYPE[:-4]}" xmlns:e="{E}">'
+        f'<r:Description r:about="{E}a"><e:p>&a0;</e:p></r:Description></r:RDF>'
+    )
+    assert next(read_claims(saved("g.rdf", text))).tail == "x" * 10
+    with pytest.raises(InputError, match="amplification"):
+        read_claims(saved("g.rdf", text.replace("<e:p>&a0;", "<e:p>&a7;")))
+
+
 def test_long_text_outside_ascii_survives(saved):
     text = "Łódź 東京 🎨" * 5000
     assert next(read_claims(saved("g.ttl", f'<{E}a> <{E}p> "{text}" .'))).tail == text

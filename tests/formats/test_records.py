@@ -115,6 +115,10 @@ def test_json_lines_survive_bad_ones(saved):
     assert (partial.id, partial.problem.startswith(f"{path}:5: found no relation")) == ("5", True)
 
 
+def test_long_integers_keep_their_digits(saved):
+    assert next(read_claims(saved("c.jsonl", f'["a", "r", {10**30 + 1}]'))).tail == str(10**30 + 1)
+
+
 def test_json_under_the_wrong_extension_or_in_a_fence(saved):
     lines = "".join(json.dumps(edge) + "\n" for edge in EDGES)
     array = json.dumps(EDGES, indent=1)
