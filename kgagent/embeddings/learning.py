@@ -5,6 +5,7 @@ inverse relation, and a cubic penalty. The softmax is estimated from a sample (J
 the relation from both entities is a second task (Chen et al. 2021).
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,14 +13,14 @@ import numpy as np
 
 from kgagent.embeddings.models import Grid, Model, Pairs, over, times
 from kgagent.embeddings.processors import CPU, Index, Matrix, Processor, Vector
-from kgagent.embeddings.sampling import Candidates, Queries
+from kgagent.embeddings.sampling import Candidates, Queries, Sampler
 
 _NEVER = -1e30
 _SHIFTS = 1 << 16
 
 
 class Table(NamedTuple):
-    """Vectors, and for each the sum of its squared gradients: the more it has learned, the less it moves."""
+    """Vectors, and the sums of their squared gradients: the more a number has learned, the less it moves."""
 
     vectors: Matrix
     inertia: Matrix
@@ -146,6 +147,12 @@ class Learner:
         penalty, rate = self.loss.penalty, pace * self.loss.rate
         on.descend(*self.entities, rows, gradient, (penalty * uses).astype(np.float32), rate)
         on.descend(*self.labels, labels, label_gradient, (penalty * label_uses).astype(np.float32), rate)
+
+    def run(self, queries: Queries, sampler: Sampler, batch: int, paces: Iterable[float]) -> Iterator[int]:
+        """Take a step on a random batch at each pace, yielding the number of steps so far."""
+        for done, (pace, chosen) in enumerate(zip(paces, queries.batches(batch, self.rng), strict=False), 1):
+            self.step(chosen, sampler.draw(), pace)
+            yield done
 
     def _dropout(self, vectors: Matrix) -> Matrix:
         """Return a random mask: a shifted view of a fixed one, which costs nothing to draw."""

@@ -102,7 +102,7 @@ class ComplEx:
 
     @staticmethod
     def labels(count: int, width: int, rng: np.random.Generator) -> Matrix:
-        return 0.1 * rng.standard_normal((count, width), np.float32)
+        return 0.01 * rng.standard_normal((count, width), np.float32)
 
     def ideals(self) -> Matrix:
         return self._queries

@@ -1,5 +1,6 @@
 """Settings for training, chosen from the graph's size and shape so that nobody tunes them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,23 @@ from kgagent.embeddings.learning import Loss
 from kgagent.embeddings.models import MODELS, ModelName
 from kgagent.graph.index import Arrays, Graph
 from kgagent.settings import Effort
+
+
+class _Size(NamedTuple):
+    """What an effort may spend: `numbers` in all entity vectors, and `seconds` within a range of `epochs`."""
+
+    width: int
+    numbers: float
+    candidates: int
+    seconds: float
+    epochs: tuple[int, int]
+
+
+_SIZES: dict[Effort, _Size] = {
+    "fast": _Size(96, 64e6, 192, 2, (5, 30)),
+    "normal": _Size(256, 128e6, 384, 12, (16, 50)),
+    "best": _Size(512, 256e6, 1024, 900, (20, 80)),
+}
 
 
 class Plan(NamedTuple):
@@ -28,12 +46,27 @@ class Plan(NamedTuple):
 
     @classmethod
     def choose(cls, graph: Graph, effort: Effort, model: ModelName = "complex") -> "Plan":
-        width, candidates, epochs = {"fast": (96, 256, 5), "normal": (256, 256, 20), "best": (512, 1024, 30)}[
-            effort
-        ]
-        batch = int(np.clip(len(graph) // 64, 32, 512))
-        loss = Loss(0.02, 0.0, 0.2, 0.25) if model == "complex" else Loss(0.0, 0.0, 0.0, 0.1)
-        return cls(model, width, candidates, batch, epochs, loss)
+        size = _SIZES[effort]
+        facts, entities = max(len(graph), 1), max(int(np.count_nonzero(np.diff(graph.edges.offsets))), 1)
+        width = int(np.clip(min(4 * entities**0.75, size.numbers / entities), 32, size.width)) // 32 * 32
+        candidates = size.candidates
+        epoch = _seconds(width, min(candidates, entities), facts)
+        epochs = float(np.clip(size.seconds / epoch, *size.epochs))
+        if model == "complex":
+            # The emptier the matrix of entity pairs, the easier it is to learn by heart.
+            penalty = float(np.clip(0.0008 * entities / facts**0.5, 0.004, 0.08))
+            loss = Loss(penalty, 0.0 if effort == "fast" else 0.1, 0.2, 0.4)
+        else:
+            loss = Loss(0.002, 0.0, 0.0, 0.1)
+        return cls(model, width, candidates, int(np.clip(facts // 128, 32, 512)), epochs, loss)
+
+    def steps(self, queries: int, share: float = 1) -> int:
+        """Return the number of steps in `share` of the epochs."""
+        return math.ceil(share * self.epochs * math.ceil(queries / self.batch))
+
+    def seconds(self, facts: int) -> float:
+        """Return roughly how long training takes on one core."""
+        return self.epochs * _seconds(self.width, self.candidates, facts)
 
     def arrays(self) -> Arrays:
         return {"plan": np.array([list(MODELS).index(self.model), *self[1:-1], *self.loss], np.float64)}
@@ -42,3 +75,8 @@ class Plan(NamedTuple):
     def of(cls, arrays: Arrays) -> "Plan":
         model, width, candidates, batch, epochs, *loss = arrays["plan"].tolist()
         return cls(list(MODELS)[int(model)], int(width), int(candidates), int(batch), epochs, Loss(*loss))
+
+
+def _seconds(width: int, candidates: int, facts: int) -> float:
+    """Estimate an epoch on one core. A clock would do better, but the vectors would then depend on it."""
+    return facts * width * (candidates + 600) * 4e-11

@@ -3,6 +3,7 @@
 Matrices live on the processor. Row numbers and per-row weights always stay in NumPy.
 """
 
+from importlib.metadata import version
 from typing import Any, Protocol
 
 import numba
@@ -43,7 +44,7 @@ class Processor(Protocol):
     ) -> None:
         """Take an Adagrad step on distinct rows, with `penalty * sum(|z|³)` added to each one's loss.
 
-        `inertia` sums squared gradients, one number a row (Lerer et al. 2019). If infinite, the row stays.
+        `inertia` sums squared gradients. A row whose inertia is infinite stays as it is.
         """
 
 
@@ -114,8 +115,8 @@ class Torch:
         at = self.put(rows)
         pairs = table[at].view(len(rows), -1, 2)
         gradient += 3 * self.put(penalty)[:, None] * (pairs * pairs.norm(dim=2, keepdim=True)).flatten(1)
-        inertia[at] += (gradient * gradient).mean(1)
-        table[at] -= (rate / (inertia[at] + 1e-12).sqrt())[:, None] * gradient
+        inertia[at] += gradient * gradient
+        table[at] -= rate * gradient / (inertia[at] + 1e-12).sqrt()
 
 
 CPU = Cpu()
@@ -123,6 +124,8 @@ CPU = Cpu()
 
 def fastest() -> Processor:
     """Return a CUDA GPU if torch finds one. Importing torch takes seconds, so ask only for long work."""
+    if version("torch").endswith("+cpu"):
+        return CPU
     import torch
 
     return Torch("cuda") if torch.cuda.is_available() else CPU
@@ -155,23 +158,18 @@ def _add(into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> N
 
 @_vectorised
 def _descend(
-    table: Matrix, inertia: Vector, rows: Index, gradient: Matrix, penalty: Vector, rate: np.float32
+    table: Matrix, inertia: Matrix, rows: Index, gradient: Matrix, penalty: Vector, rate: np.float32
 ) -> None:
-    width = table.shape[1]
     for at in range(len(rows)):
-        if inertia[rows[at]] == np.inf:
+        row, sums, slope, pull = table[rows[at]], inertia[rows[at]], gradient[at], np.float32(3) * penalty[at]
+        if sums[0] == np.inf:
             continue
-        row, slope, pull = table[rows[at]], gradient[at], np.float32(3) * penalty[at]
         if pull:
-            for k in range(width // 2):
+            for k in range(len(row) // 2):
                 real, imaginary = row[2 * k], row[2 * k + 1]
                 force = pull * np.sqrt(real * real + imaginary * imaginary)
                 slope[2 * k] += force * real
                 slope[2 * k + 1] += force * imaginary
-        total = np.float32(0)
-        for k in range(width):
-            total += slope[k] * slope[k]
-        inertia[rows[at]] += total / width
-        step = rate / np.sqrt(inertia[rows[at]] + np.float32(1e-12))
-        for k in range(width):
-            row[k] -= step * slope[k]
+        for k in range(len(row)):
+            sums[k] += slope[k] * slope[k]
+            row[k] -= rate * slope[k] / np.sqrt(sums[k] + np.float32(1e-12))

@@ -94,6 +94,11 @@ class Sampler:
         return Candidates(entities, -np.log(self._chances[entities]).astype(np.float32))
 
 
+def popularity(degrees: Index) -> NDArray[np.float64]:
+    """Return sampling weights for entities with this many facts."""
+    return np.asarray(degrees**0.6)
+
+
 def spread(counts: Index) -> tuple[Index, Index]:
     """Number the members of groups of these sizes: return each one's group, and its place there."""
     groups = np.repeat(np.arange(len(counts)), counts)

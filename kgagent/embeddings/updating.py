@@ -1,6 +1,8 @@
 """Learning and unlearning facts without retraining.
 
-An update works on copies of just the rows that it reads, so its cost follows the change, not the graph.
+A small change moves only the vectors that it names, while old facts around them are replayed and held to
+their old probabilities. A large one resumes training. Either way a new entity first gets a place from its
+neighbours and its text.
 """
 
 from typing import Any, NamedTuple
@@ -13,27 +15,33 @@ from kgagent.embeddings.models import MODELS
 from kgagent.embeddings.panels import SIZE, draw_panels
 from kgagent.embeddings.plans import Plan
 from kgagent.embeddings.processors import CPU, Index
-from kgagent.embeddings.sampling import Candidates, Queries, Sampler, spread
+from kgagent.embeddings.sampling import Candidates, Queries, Sampler, popularity, spread
+from kgagent.embeddings.text import described
 from kgagent.graph.index import Arrays, Graph, Ids, Patch
 from kgagent.progress import task
 
-X = {
-    "passes": 6,
-    "pace": 1.0,
-    "replay": 8,
-    "anchor": 200,
-    "unl": 1.0,
-    "ep": 0.16,
-    "over": 1,
-    "bpace": 1.0,
-    "forget": 1.0,
-    "large": 0.02,
-    "init": 1.0,
-}
+_LARGE = 0.02
+"""The share of the graph above which a change resumes training."""
+
+_ANCHOR = 200
+"""An entity or relation with this many facts for each changed one is an anchor: it stays where it is."""
+
+_PASSES = 6
+_REPLAYS = 6
+_PACE = 1.0
+_UNLEARN = 1.0
+_BPACE = 1.0
+_FORGET = 1.0
+_OVER = 1
+_EP = 0.16
+_INIT = 1.0
+_NEWI = 0.0
+_TXT = 1.0
+_SHRINK = 1.0
 
 
 class Links(NamedTuple):
-    """Directed edges in any order."""
+    """Directed edges, in any order."""
 
     entities: Index
     labels: Index
@@ -58,12 +66,14 @@ def update(arrays: Arrays, graph: Graph, added: Ids, removed: Ids) -> Patch:
     added, removed = np.unique(added, axis=0), np.unique(removed, axis=0)
     changed = np.concatenate([added, removed])
     rng = np.random.default_rng([len(graph), *changed[:8].ravel().tolist()])
-    large = len(added) > X["large"] * len(graph)
-    patch = _counts(arrays, graph, changed)
+    large = len(changed) > _LARGE * len(graph)
+    revision = Revision(arrays, graph, added, removed, large, rng)
+    revision.place()
     if len(graph) and len(changed):
-        patch |= _relearn(arrays, graph, Links.of(added), Links.of(removed), large, rng)
+        revision.resume() if large else revision.adjust()
+    patch = revision.patch()
 
-    # A panel is drawn anew while its relation is small, and then whenever that has grown by a tenth.
+    # A panel is drawn anew while its relation is small, and then whenever that has changed by a tenth.
     relations, after = patch["sizes"]
     before = _rows(arrays["sizes"], relations)
     stale = large | (after <= SIZE) | (np.log1p(before) // 0.1 != np.log1p(after) // 0.1)
@@ -72,140 +82,169 @@ def update(arrays: Arrays, graph: Graph, added: Ids, removed: Ids) -> Patch:
     return {name: (rows.astype(np.int64), new) for name, (rows, new) in patch.items() if len(rows)}
 
 
-def _counts(arrays: Arrays, graph: Graph, changed: Ids) -> Patch:
-    """Return how many facts the changed entities and relations now have, and blank rows for new ones."""
-    fresh = np.arange(len(arrays["degrees"]), len(graph.entities))
-    fresh_labels = np.arange(len(arrays["labels"]), 2 * len(graph.relations))
-    entities, relations = np.union1d(changed[:, ::2], fresh), np.union1d(changed[:, 1], fresh_labels // 2)
-    sizes = np.bincount(graph.edges.labels, minlength=2 * len(graph.relations))[2 * relations]
-    blanks = {
-        "entities": fresh,
-        "entity_inertia": fresh,
-        "labels": fresh_labels,
-        "label_inertia": fresh_labels,
-    }
-    return {name: (rows, _rows(arrays[name], rows)) for name, rows in blanks.items()} | {
-        "degrees": (entities, _degrees(graph, entities).astype(np.int32)),
-        "sizes": (relations, sizes.astype(np.int32)),
-    }
+class Revision:
+    """Copies of the vectors that a change reads, and the ways to revise them.
 
+    A small change copies few entities, so that its cost follows the change and not the graph. Those are
+    numbered anew here, by their place in `_read`.
+    """
 
-def _relearn(
-    arrays: Arrays, graph: Graph, added: Links, removed: Links, large: bool, rng: np.random.Generator
-) -> Patch:
-    plan = Plan.of(arrays)
-    focus, changes = np.unique(np.concatenate([added.entities, removed.entities]), return_counts=True)
-    fresh = np.arange(len(arrays["degrees"]), len(graph.entities))
-    if large:
-        replay, pool = (
-            Queries.of(graph),
-            Candidates(np.arange(len(graph.entities)), np.zeros(len(graph.entities), np.float32)),
+    def __init__(
+        self, arrays: Arrays, graph: Graph, added: Ids, removed: Ids, large: bool, rng: np.random.Generator
+    ) -> None:
+        self._arrays, self._graph, self._plan, self._rng = arrays, graph, Plan.of(arrays), rng
+        changed = np.concatenate([added, removed])
+        degrees = np.diff(graph.edges.offsets)
+        focus, changes = np.unique(changed[:, ::2], return_counts=True)
+        replay = _around(graph, focus, changes * (0 if large else _REPLAYS), rng)
+        if large or not len(graph):
+            self._read = np.arange(len(degrees))
+            self._pool = Candidates(self._read, np.zeros(len(degrees), np.float32))
+        else:
+            pool = Sampler(popularity(degrees), 2 * self._plan.candidates + 4 * len(focus), rng).draw()
+            fresh = np.arange(len(arrays["degrees"]), len(degrees))
+            self._read = np.unique(np.concatenate([focus, fresh, replay.entities, pool.entities]))
+            self._pool = pool._replace(entities=self._read.searchsorted(pool.entities))
+        self._added, self._removed, self._replay = map(
+            self._local, (Links.of(added), Links.of(removed), replay)
         )
-        rows = pool.entities
-    else:
-        replay = _around(graph, focus, X["replay"] * changes, rng).queries()
-        pool = Sampler(np.diff(graph.edges.offsets) ** 0.75, plan.candidates + 4 * len(focus), rng).draw()
-        rows = np.unique(np.concatenate([focus, fresh, replay.entities, pool.entities]))
-    entities = Table(_rows(arrays["entities"], rows), _rows(arrays["entity_inertia"], rows))
-    every = np.arange(2 * len(graph.relations))
-    labels = Table(_rows(arrays["labels"], every), _rows(arrays["label_inertia"], every))
-    model = MODELS[plan.model]
-    unused = np.repeat(_rows(arrays["sizes"], every[::2] // 2) == 0, 2)
-    labels.vectors[unused], labels.inertia[unused] = model.labels(int(unused.sum()), plan.width, rng), 0
-    learner = Learner(model, entities, labels, plan.loss, rng)
-
-    def local(queries: Queries) -> Queries:
-        return queries._replace(
-            entities=rows.searchsorted(queries.entities), answers=rows.searchsorted(queries.answers)
+        self._degrees = degrees[self._read]
+        self._sizes = np.bincount(graph.edges.labels, minlength=2 * len(graph.relations))
+        labels = np.arange(len(self._sizes))
+        self._new = (self._read >= len(arrays["degrees"])) | (_rows(arrays["degrees"], self._read) == 0) & (
+            self._degrees > 0
         )
+        self._new_labels = (labels >= len(arrays["labels"])) | (_rows(arrays["sizes"], labels // 2) == 0) & (
+            self._sizes > 0
+        )
+        self._changes = np.bincount(
+            self._read.searchsorted(changed[:, ::2].ravel()), minlength=len(self._read)
+        )
+        self._label_changes = np.bincount(changed[:, 1], minlength=len(graph.relations)).repeat(2)
+        self._moved, self._moved_labels = self._new.copy(), self._new_labels.copy()
+        self._entities = _table(arrays["entities"], arrays["entity_inertia"], self._read)
+        self._labels = _table(arrays["labels"], arrays["label_inertia"], labels)
 
-    inside = Links(rows.searchsorted(added.entities), added.labels, rows.searchsorted(added.answers))
-    _place(learner, inside, _rows(arrays["degrees"], rows) > 0, ~unused)
-    sampler = Sampler(_degrees(graph, pool.entities) ** 0.75 * np.exp(pool.log_weights), plan.candidates, rng)
-    if large:
-        queries = Queries.join([replay] + [added.queries()] * X["over"])
-        steps = int(
-            np.ceil(
-                max(1, plan.epochs * X["ep"] * min(1, 5 * len(added.labels) / len(graph.edges.labels)))
-                * replay.size
-                / plan.batch
+    def place(self) -> None:
+        """Start new entities where text and placed neighbours expect them, in waves outward (IncDE)."""
+        model, (vectors, inertia), added = MODELS[self._plan.model], self._entities, self._added
+        self._labels.vectors[self._new_labels] = model.labels(
+            self._new_labels.sum(), vectors.shape[1], self._rng
+        )
+        self._labels.inertia[self._new_labels] = inertia[self._new] = 0
+        if not self._new.any():
+            return
+        placed = ~self._new & (self._degrees > 0)
+        length = np.quantile(np.linalg.norm(vectors[placed], axis=1), 0.25) if placed.any() else 1
+        if placed.any():
+            inertia[self._new] = _NEWI * np.median(inertia[placed, 0] / self._degrees[placed])
+        vectors[self._new] = _TXT * described(self._graph, self._read[self._new], self._arrays["words"])
+        vectors[self._new] += 0.01 * self._rng.standard_normal(vectors[self._new].shape, np.float32)
+        while (
+            wave := placed[added.entities] & ~placed[added.answers] & ~self._new_labels[added.labels]
+        ).any():
+            reached, slots = np.unique(added.answers[wave], return_inverse=True)
+            ideals = model(
+                np, vectors[added.entities[wave]], self._labels.vectors[added.labels[wave]]
+            ).ideals()
+            total = np.zeros((len(reached), vectors.shape[1]), np.float32)
+            CPU.add(total, slots, ideals, np.arange(len(slots)), np.ones(len(slots), np.float32))
+            vectors[reached] += (
+                _INIT * length * total / (np.linalg.norm(total, axis=1, keepdims=True) + 1e-12)
             )
-        )
-        batches = queries.batches(plan.batch, rng)
-        entities.inertia[:] *= X["forget"]
-        labels.inertia[:] *= X["forget"]
+            placed[reached] = True
+
+    def adjust(self) -> None:
+        """Learn the added facts and unlearn the removed, distilling the old model on replayed ones (TIE)."""
+        self._adjust(self._added.queries(), self._removed.queries(), self._replay.queries())
+
+    def resume(self) -> None:
+        """Train on the whole graph, for a share of the plan's epochs that grows with the change."""
+        removed, queries = self._removed.queries(), Queries.of(self._graph)
+        if removed.size:
+            self._adjust(self._replay.queries(), removed, self._replay.queries())
+        change = min(1, (len(self._added.labels) + len(self._removed.labels)) / (2 * len(self._graph)))
+        share = max(float(np.interp(change, [0, 0.08, 0.7, 1], [0, _EP, _EP, 1])), 1 / self._plan.epochs)
+        steps = max(self._plan.steps(queries.size, share), 60)
+        queries = Queries.join([queries] + [self._added.queries()] * _OVER)
+        self._entities.inertia[:] *= _FORGET
+        self._labels.inertia[:] *= _FORGET
+        self._entities.vectors[:] *= _SHRINK
+        learner = Learner(MODELS[self._plan.model], self._entities, self._labels, self._plan.loss, self._rng)
+        paces = _BPACE * np.linspace(1, 0, steps, endpoint=False)
         with task("Updating embeddings", steps) as advance:
-            for step in range(steps):
-                learner.step(next(batches), sampler.draw(), X["bpace"] * min(1, 2 * (1 - step / steps)))
+            for _ in learner.run(queries, self._sampler(), self._plan.batch, paces):
                 advance(1)
-        moved, moved_labels = np.ones(len(rows), bool), np.ones(len(every), bool)
-    else:
-        moved = np.isin(rows, fresh)
-        moved[rows.searchsorted(focus)] = True
-        label_changes = np.bincount(np.concatenate([added.labels, removed.labels]), minlength=len(every))
-        moved_labels = (every >= len(arrays["labels"])) | (
-            label_changes * X["anchor"] > np.repeat(_rows(arrays["sizes"], every[::2] // 2), 2)
+        self._moved[:] = self._moved_labels[:] = True
+
+    def patch(self) -> Patch:
+        """Return the rows that moved, and the counts of facts that changed."""
+        moved, labels = self._moved, np.flatnonzero(self._moved_labels)
+        counted = self._new | (self._changes > 0)
+        relations = np.flatnonzero((self._new_labels | (self._label_changes > 0))[::2])
+        return {
+            "entities": (self._read[moved], self._entities.vectors[moved]),
+            "entity_inertia": (self._read[moved], self._entities.inertia.mean(1)[moved]),
+            "degrees": (self._read[counted], self._degrees[counted].astype(np.int32)),
+            "labels": (labels, self._labels.vectors[labels]),
+            "label_inertia": (labels, self._labels.inertia[labels].mean(1)),
+            "sizes": (relations, self._sizes[2 * relations].astype(np.int32)),
+        }
+
+    def _adjust(self, *parts: Queries) -> None:
+        """Take a few passes over queries to learn, to unlearn and to keep, with anchors held still (ABIE)."""
+        free = self._changes * _ANCHOR > self._degrees
+        for links in self._added, self._removed:
+            # Of two anchors, the lesser must give way.
+            free[links.entities[self._degrees[links.entities] <= self._degrees[links.answers]]] = True
+        free_labels = self._label_changes * _ANCHOR > self._sizes
+        tables = (self._entities, free), (self._labels, free_labels)
+        entities, labels = (Table(t.vectors, np.where(f[:, None], t.inertia, np.inf)) for t, f in tables)
+        loss = self._plan.loss._replace(relation_weight=0, dropout=0)
+        learner, sampler = (
+            Learner(MODELS[self._plan.model], entities, labels, loss, self._rng),
+            self._sampler(),
         )
-        entities.inertia[~moved], labels.inertia[~moved_labels] = np.inf, np.inf
-        parts = [added.queries(), removed.queries(), replay]
-        queries, signs = (
-            local(Queries.join(parts)),
-            np.repeat(np.float32([1, -X["unl"], 0]), [p.size for p in parts]),
-        )
-        teacher = entities.vectors.copy(), labels.vectors.copy()
-        learner.loss = plan.loss._replace(relation_weight=0, dropout=0)
-        for turn in range(X["passes"]):
-            for chosen in np.array_split(rng.permutation(queries.size), -(-queries.size // plan.batch)):
+        queries, teacher = Queries.join(parts), (entities.vectors.copy(), labels.vectors.copy())
+        signs = np.repeat(np.float32([1, -_UNLEARN, 0]), [part.size for part in parts])
+        for pace in np.linspace(_PACE, 0, _PASSES, endpoint=False):
+            for chosen in np.array_split(self._rng.permutation(queries.size), -(-queries.size // 256)):
                 drawn, log_weights = sampler.draw()
                 candidates = Candidates(
-                    rows.searchsorted(pool.entities[drawn]), log_weights + pool.log_weights[drawn]
+                    self._pool.entities[drawn], log_weights + self._pool.log_weights[drawn]
                 )
-                learner.step(
-                    queries.take(chosen),
-                    candidates,
-                    X["pace"] * (1 - turn / X["passes"]),
-                    teacher=teacher,
-                    signs=signs[chosen],
-                )
-    return {
-        "entities": (rows[moved], entities.vectors[moved]),
-        "entity_inertia": (rows[moved], entities.inertia[moved]),
-        "labels": (every[moved_labels], labels.vectors[moved_labels]),
-        "label_inertia": (every[moved_labels], labels.inertia[moved_labels]),
-    }
+                learner.step(queries.take(chosen), candidates, pace, teacher=teacher, signs=signs[chosen])
+        self._entities.inertia[free], self._labels.inertia[free_labels] = (
+            entities.inertia[free],
+            labels.inertia[free_labels],
+        )
+        self._moved |= free
+        self._moved_labels |= free_labels
 
+    def _sampler(self) -> Sampler:
+        """Return a sampler of places in the pool."""
+        weights = popularity(self._degrees[self._pool.entities]) * np.exp(self._pool.log_weights)
+        return Sampler(weights, self._plan.candidates, self._rng)
 
-def _place(learner: Learner, added: Links, placed: NDArray[np.bool_], usable: NDArray[np.bool_]) -> None:
-    """Start each new entity where its placed neighbours expect it, in waves outward from the known graph."""
-    vectors, inertia = learner.entities
-    new = np.unique(added.answers[~placed[added.answers]])
-    if not len(new):
-        return
-    length = np.median(np.linalg.norm(vectors[placed], axis=1)) if placed.any() else 1
-    vectors[new], inertia[new] = 0.05 * learner.rng.standard_normal((len(new), vectors.shape[1])), 0
-    while (wave := placed[added.entities] & ~placed[added.answers] & usable[added.labels]).any():
-        reached, slots = np.unique(added.answers[wave], return_inverse=True)
-        ideals = learner.model(
-            np, vectors[added.entities[wave]], learner.labels.vectors[added.labels[wave]]
-        ).ideals()
-        total = np.zeros((len(reached), vectors.shape[1]), np.float32)
-        CPU.add(total, slots, ideals, np.arange(len(slots)), np.ones(len(slots), np.float32))
-        vectors[reached] = X["init"] * length * total / (np.linalg.norm(total, axis=1, keepdims=True) + 1e-12)
-        placed[reached] = True
+    def _local(self, links: Links) -> Links:
+        return Links(
+            self._read.searchsorted(links.entities), links.labels, self._read.searchsorted(links.answers)
+        )
 
 
 def _around(graph: Graph, entities: Index, wanted: Index, rng: np.random.Generator) -> Links:
     """Return up to `wanted` facts of each entity, evenly spaced among its edges, in both directions."""
     offsets, labels, neighbours = graph.edges
-    degrees = _degrees(graph, entities)
+    degrees = offsets[entities + 1] - offsets[entities]
     taken = np.minimum(degrees, wanted)
     owner, place = spread(taken)
     edges = offsets[entities[owner]] + (place * degrees[owner] + rng.integers(degrees[owner])) // taken[owner]
     return Links(entities[owner], labels[edges], neighbours[edges]).both_ways()
 
 
-def _degrees(graph: Graph, entities: Index) -> Index:
-    return graph.edges.offsets[entities + 1] - graph.edges.offsets[entities]
+def _table(vectors: NDArray[np.float32], inertia: NDArray[np.float32], rows: Index) -> Table:
+    """Copy these rows. Only each row's mean inertia is stored, which halves the model's size."""
+    return Table(_rows(vectors, rows), _rows(inertia, rows)[:, None].repeat(vectors.shape[1], 1))
 
 
 def _rows(table: NDArray[Any], rows: Index) -> NDArray[Any]:
