@@ -31,7 +31,9 @@ from kgagent.verify.knowledge import Knowledge
 from kgagent.verify.sources import Sources
 
 if TYPE_CHECKING:
+    from kgagent.curate.auditing import Audit
     from kgagent.curate.resolution import Resolution
+    from kgagent.curate.review import Queue
     from kgagent.llm import LLM
     from kgagent.verify.referee import Referee
     from kgagent_retrieval import Added, Check, Library
@@ -138,6 +140,38 @@ class Agent:
     ) -> list[Prediction]:
         """Rank the likely missing tails, or with `head=None` the missing heads."""
         return predictions(self._knowledge(), head, relation, tail, limit)
+
+    def audit(self) -> "Audit":
+        """Judge every stored fact without itself, and survey the graph for other faults."""
+        from kgagent.curate.auditing import audited
+
+        cascade = Cascade(self._knowledge(), self.settings, self._sources)
+        facts = history.facts_at(self._workspace, cascade.knowledge.snapshot.version)
+        return audited(
+            cascade, [fact.claim for fact in facts], self._referee(cascade) if self._names_llm else None
+        )
+
+    def review(
+        self, claims: Source | None = None, *, layout: Layout | None = None, who: str | None = None
+    ) -> "Queue":
+        """Return a queue of the claims whose labels would teach most; by default, of the stored facts."""
+        from kgagent.curate.review import Queue
+
+        if claims is None:
+            pool, names = [fact.claim for fact in history.facts_at(self._workspace, self.version)], {}
+        else:
+            read, names = self._reader(claims, layout)
+            pool = list(read())
+
+        def cascade() -> Cascade:
+            return Cascade(self._knowledge(), self.settings, self._sources, None, names)
+
+        def decide(decided: Sequence[Claim]) -> Receipt:
+            return self._edit(
+                "accept", lambda editor: editor.decide(decided, picked=True), "review", who, names
+            )
+
+        return Queue(pool, cascade, decide, reads=claims is not None)
 
     def resolve(
         self, claims: Source, *, kinds: Mapping[str, Any] | None = None, layout: Layout | None = None

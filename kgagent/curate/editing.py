@@ -65,7 +65,7 @@ class Editor:
         self._declarations: list[Declaration] = []
         self.receipt = Receipt(self._snapshot.version)
 
-    def decide(self, claims: Sequence[Claim], *, close: bool = False) -> None:
+    def decide(self, claims: Sequence[Claim], *, close: bool = False, picked: bool = False) -> None:
         """Take a person's word: claims labelled false are rejected, and all others accepted."""
         usable = self._usable(claims)
         # Only an explicit label is worth reading for and learning from: a bulk load is no sample.
@@ -75,7 +75,7 @@ class Editor:
         self.receipt.problems += [verdict.explanation for verdict in chunk.failed.values()]
         for at, (linked, verdict) in enumerate(zip(chunk.linked, cascade.decide(chunk), strict=True)):
             claim, fact = linked.claim, self._fact(linked)
-            label = Label(fact, claim.label is not False, False, claim.text, claim.source)
+            label = Label(fact, claim.label is not False, False, claim.text, claim.source, picked)
             if label.holds:
                 self._add(fact, verdict, close=close)
             else:
@@ -83,7 +83,7 @@ class Editor:
             if (earlier := self._knowledge.label(linked)) and earlier[:3] == label[:3]:
                 self._labels.pop((fact, claim.text, claim.source), None)
             else:
-                found = b"" if claim.label is None else teaching.findings_of(chunk, at)
+                found = b"" if claim.label is None else tensors.packed(teaching.findings_of(chunk, at))
                 self._labels[fact, claim.text, claim.source] = label, found
 
     def adopt(self, verdicts: Sequence[Verdict], *, close: bool = False) -> None:

@@ -1,6 +1,6 @@
 """Learning from labels. What the stages found about each is stored, so that a refit reads nothing again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -27,8 +27,6 @@ def lessons(
     cascade: Cascade, claims: Sequence[Claim], referee: Referee | None
 ) -> tuple[list[Lesson], list[str]]:
     """Run the stages on labelled claims. Return what can be learned from, and why the rest cannot."""
-    reads = cascade.sources and (cascade.sources.searchable or any(claim.sourced for claim in claims))
-    size = READING_CHUNK if reads else GRAPH_CHUNK
     found: dict[int, Lesson] = {}
     problems: list[str] = []
     doubts: list[Doubt] = []
@@ -44,17 +42,13 @@ def lessons(
                 problems.append(f"{', '.join(claim.triple)}: a name is ambiguous. Write the id.")
             else:
                 label = Label(Fact.of(one.ids, claim), claim.label, True, claim.text, claim.source)
-                found[place] = label, findings_of(chunk, at)
+                found[place] = label, tensors.packed(findings_of(chunk, at))
 
-    with progress.task("Checking labelled claims", len(claims)) as advance:
-        for start in range(0, len(claims), size):
-            places = range(start, min(start + size, len(claims)))
-            chunk = cascade.examine(claims[start : start + size])
-            if chunk.outage and chunk.outage not in problems:
-                problems.append(chunk.outage)
-            take(chunk, places)
-            doubts += referee.doubts(chunk, cascade.decide(chunk), start) if referee else []
-            advance(len(places))
+    for places, chunk in examined(cascade, claims):
+        if chunk.outage and chunk.outage not in problems:
+            problems.append(chunk.outage)
+        take(chunk, places)
+        doubts += referee.doubts(chunk, cascade.decide(chunk), places.start) if referee else []
     if referee and doubts:
         picked = referee.pick(doubts)
         take(referee.judged([claims[place] for place in picked]), picked)
@@ -62,15 +56,35 @@ def lessons(
     return list(found.values()), problems
 
 
-def findings_of(chunk: Chunk, at: int) -> bytes:
-    """Return each stage's log-odds and features for one claim, as they are stored."""
+def examined(cascade: Cascade, claims: Sequence[Claim]) -> Iterator[tuple[range, Chunk]]:
+    """Run the stages that need no LLM, and yield each chunk with the places of its claims."""
+    reads = cascade.sources and (cascade.sources.searchable or any(claim.sourced for claim in claims))
+    size = READING_CHUNK if reads else GRAPH_CHUNK
+    with progress.task("Checking claims", len(claims)) as advance:
+        for start in range(0, len(claims), size):
+            some = claims[start : start + size]
+            yield range(start, start + len(some)), cascade.examine(some)
+            advance(len(some))
+
+
+def findings_of(chunk: Chunk, at: int) -> Arrays:
+    """Return for one claim each stage's log-odds, followed by its features."""
     ran = {stage: found for stage, found in chunk.findings.items() if not np.isnan(found.log_odds[at])}
-    return tensors.packed(
-        {
-            stage: np.append(found.log_odds[at], found.features[at]).astype(np.float32)
-            for stage, found in ran.items()
-        }
-    )
+    return {
+        stage: np.append(found.log_odds[at], found.features[at]).astype(np.float32)
+        for stage, found in ran.items()
+    }
+
+
+def stacked(claims: Sequence[Arrays]) -> dict[str, Findings]:
+    """Join the `findings_of` many claims, as fusion takes them."""
+    findings = {}
+    for stage, width in {stage: len(row) for rows in claims for stage, row in rows.items()}.items():
+        absent = np.full(width, np.nan, np.float32)
+        # A release may change a stage's features; what was stored before is then of no use.
+        table = np.stack([row if len(row := rows.get(stage, absent)) == width else absent for rows in claims])
+        findings[stage] = Findings(table[:, 0].astype(np.float64), np.ascontiguousarray(table[:, 1:]), ())
+    return findings
 
 
 def change(workspace: Workspace, snapshot: Snapshot, taught: Sequence[Lesson]) -> Change | None:
@@ -94,11 +108,7 @@ def fitted(workspace: Workspace, snapshot: Snapshot, new: Sequence[Lesson]) -> A
     usable = [(label, tensors.unpacked(found)) for label, found in last.values() if found]
     if not usable:
         return {}
-    findings = {}
-    for stage, width in {stage: len(row) for _, rows in usable for stage, row in rows.items()}.items():
-        absent = np.full(width, np.nan, np.float32)
-        table = np.stack([rows.get(stage, absent) for _, rows in usable])
-        findings[stage] = Findings(table[:, 0].astype(np.float64), np.ascontiguousarray(table[:, 1:]), ())
+    findings = stacked([rows for _, rows in usable])
     labels = [label for label, _ in usable]
     holds, taught = (
         np.array([bool(getattr(label, name)) for label in labels]) for name in ("holds", "taught")

@@ -49,6 +49,7 @@ class Label(NamedTuple):
     Attributes:
         holds: None withdraws an earlier word.
         taught: It came from `teach`, a fair sample, and not from a decision on one claim.
+        picked: The review queue chose the claim, so it was not the person's hunch that brought it up.
     """
 
     fact: Fact
@@ -56,6 +57,7 @@ class Label(NamedTuple):
     taught: bool = False
     text: str | None = None
     source: str | None = None
+    picked: bool = False
 
     @property
     def claim(self) -> Claim:

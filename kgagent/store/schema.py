@@ -35,7 +35,7 @@ CREATE TABLE labels (
     number INTEGER PRIMARY KEY, version INTEGER NOT NULL,
     head TEXT NOT NULL, relation TEXT NOT NULL, tail TEXT NOT NULL,
     valid_from TEXT NOT NULL, valid_to TEXT NOT NULL,
-    holds INTEGER, taught INTEGER NOT NULL, text TEXT, source TEXT
+    holds INTEGER, taught INTEGER NOT NULL, text TEXT, source TEXT, picked INTEGER NOT NULL
 );
 CREATE INDEX labels_by_version ON labels (version);
 CREATE TABLE findings (label INTEGER PRIMARY KEY, stages BLOB NOT NULL)

@@ -155,14 +155,17 @@ class Workspace:
         """Return by number the labels of these versions, and rejections, which outlive a rollback."""
         undone = "SELECT 1 FROM versions AS v WHERE forgets AND v.number > version AND parent < version"
         rows = self._rows(
-            f"SELECT number, {_FACT}, holds, taught, text, source FROM labels WHERE version > ? "
+            f"SELECT number, {_FACT}, holds, taught, text, source, picked "
+            "FROM labels WHERE version > ? "
             f"AND version <= ? AND ({_AMONG} OR (holds = 0 AND NOT taught AND NOT EXISTS ({undone}))) "
             "ORDER BY number",
             *(after, versions[-1], _json(versions)),
         )
         return {
-            number: Label(Fact(*fact), holds if holds is None else bool(holds), bool(taught), text, source)
-            for number, *fact, holds, taught, text, source in rows
+            number: Label(
+                Fact(*fact), holds if holds is None else bool(holds), bool(taught), text, source, bool(picked)
+            )
+            for number, *fact, holds, taught, text, source, picked in rows
         }
 
     def findings(self, labels: Sequence[int]) -> dict[int, bytes]:

@@ -51,7 +51,9 @@ class Summary:
     resumed: int = 0
     failures: list[str] = field(default_factory=list)
 
-    def count(self, verdicts: Sequence[Verdict]) -> None:
+    def count(self, verdicts: Sequence[Verdict], *, anew: bool = False) -> None:
+        if anew:
+            self.verdicts, self.reasons, self.stages, self.rivals = Counter(), Counter(), Counter(), 0
         self.verdicts.update([verdict.verdict for verdict in verdicts])
         self.reasons.update([verdict.reason for verdict in verdicts])
         self.stages.update(

@@ -1,0 +1,36 @@
+"""Every stored fact as a verdict, most suspect first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kgagent.claims import Claim
+from kgagent.verdicts import Verdict
+from kgagent.verify.batch import Run, Summary
+from kgagent.verify.cascade import Cascade
+from kgagent.verify.referee import Referee
+
+# Reading takes a thousand times as long as the graph does, so only the most suspect facts are read.
+_READ = 500
+
+
+@dataclass(frozen=True)
+class Audit:
+    verdicts: list[Verdict]
+    summary: Summary
+
+
+def audited(cascade: Cascade, facts: Sequence[Claim], referee: Referee | None) -> Audit:
+    """Ask the graph about every fact, then the documents and the referee about the most suspect."""
+
+    def ranked(run: Run, others: Sequence[Verdict] = ()) -> list[Verdict]:
+        verdicts = [*(verdict for chunk in run for verdict in chunk), *others]
+        return sorted(verdicts, key=lambda verdict: verdict.probability or 0)
+
+    run = Run(replace(cascade, sources=None), facts.__iter__, lambda: None)
+    verdicts = ranked(run)
+    if referee or (cascade.sources and cascade.sources.searchable):
+        suspects = [verdict.claim for verdict in verdicts[:_READ] if verdict.verdict != "supported"]
+        run = Run(cascade, suspects.__iter__, lambda: referee, named_llm=bool(referee))
+        verdicts = ranked(run, verdicts[len(suspects) :])
+        run.summary.count(verdicts, anew=True)
+    return Audit(verdicts, run.summary)
