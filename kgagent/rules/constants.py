@@ -11,19 +11,25 @@ from kgagent.rules.walks import Floats
 
 
 class Vouched(NamedTuple):
-    """A rule that a person spoke on: the entities that its body holds for, and its support and cases."""
+    """A rule that a person spoke on: the entities that its body holds for, and their word."""
 
     rule: Rule
     holders: Ids
-    counts: tuple[int, int]
-    confidence: float
+    measures: Measures
+    word: Floats
 
     @classmethod
     def of(cls, graph: Graph, table: Traits, rule: Rule, word: Floats) -> "Vouched":
         holders = body_holders(graph, table, rule)
-        support, _, known, _ = measured(graph, rule, holders)
-        support = known - support if rule.negative else support
-        return cls(rule, holders, (support, known), float((support + word[0]) / (known + word[1])))
+        return cls(rule, holders, measured(graph, rule, holders), word)
+
+    def counts(self, own: Ids | None = None) -> tuple[int, int, float]:
+        """Return support, cases and confidence, leaving out a holder whose values for the head are `own`."""
+        support, _, known, _ = self.measures
+        if own is not None:
+            support, known = support - (self.rule.constant in own), known - bool(len(own))
+        support = known - support if self.rule.negative else support
+        return support, known, float((support + self.word[0]) / (known + self.word[1]))
 
 
 def holders_of(graph: Graph, label: int) -> Ids:

@@ -42,15 +42,18 @@ def body_facts(graph: Graph, rule: Rule, start: int, end: int) -> list[Row] | No
     return None if way is None else list(map(as_row, way, rule.path, way[1:]))
 
 
-def cases(graph: Graph, table: Traits, rule: Rule, *, stored: bool) -> Iterator[tuple[int, int]]:
+def cases(
+    graph: Graph, table: Traits, rule: Rule, *, stored: bool, telling: bool = True
+) -> Iterator[tuple[int, int]]:
     """Yield X and Y for which the body holds, and the head is stored or not: one for each X.
 
-    An X with some value for the head's relation comes first, as the graph says more by lacking this one.
+    If `telling`, an X with some value for the head's relation comes first: its lacking this one says more.
     """
     constant = rule.constant != NONE
     starts = body_holders(graph, table, rule) if constant else holders_of(graph, rule.first)
     starts = np.random.default_rng(0).permutation(starts)
-    starts = starts[np.argsort(~np.isin(starts, holders_of(graph, rule.label)), kind="stable")]
+    if telling:
+        starts = starts[np.argsort(~np.isin(starts, holders_of(graph, rule.label)), kind="stable")]
     if constant:
         heads = graph.neighbours(rule.constant, rule.label ^ 1)
         starts = starts[(np.isin(starts, heads) == stored) & (starts != rule.constant)]

@@ -129,9 +129,7 @@ class Miner:
     def traits(self) -> Arrays:
         """Choose the common traits and count them."""
         graph, edges = self.graph, self.graph.edges
-        tally = Counter(
-            type for id, name in graph.names.items() if id in graph.entities for type in set(name.types)
-        )
+        tally = Counter(type for id in graph.entities for type in set(graph.name(id).types))
         types = sorted((type for type in tally if tally[type] >= 3), key=lambda type: (-tally[type], type))
         types = types[:TYPES]
         labels = np.argsort(-np.diff(self.bounds), kind="stable")[:LABELS]

@@ -65,6 +65,11 @@ class Rules:
         """The names of the types that typed rules number."""
         return list(unpacked(self._arrays["types"]))
 
+    def path_rules(self) -> list[Rule]:
+        """Return the rules of the table `paths`, in its order."""
+        rows = zip(self.paths.rows[::2].tolist(), self.paths.negative.tolist(), strict=True)
+        return [Rule(*row)._replace(negative=int(negative)) for row, negative in rows]
+
     def describe(self, graph: Graph, rule: Rule) -> str:
         """Return a rule with names, such as `speaks(X, Y) ← citizen of(X, A), language(A, Y)`."""
         return written(graph, rule, self.types)
@@ -133,15 +138,16 @@ def blank_book() -> Arrays:
 
 def _add_vouched(graph: Graph, rows: Ids, found: Applied, vouched: Vouched) -> None:
     """Let a person's rule speak on the rows that it concludes, if it is surer than what the data said."""
-    rule, holders, counts, confidence = vouched
+    rule, holders = vouched.rule, vouched.holders
     side, slot = rule.label & 1, 1 + 2 * rule.negative
     entities = rows[:, 2 * side]
     alike = (rows[:, 1] == rule.label >> 1) & (rows[:, 2 - 2 * side] == rule.constant)
     for at in np.flatnonzero(alike & np.isin(entities, holders)):
         grounds = body_facts(graph, rule, int(entities[at]), rule.constant)
+        support, cases, confidence = vouched.counts(graph.neighbours(entities[at], rule.label))
         if grounds is None or (found.confidence[at, slot] > confidence and found.counts[at, slot, 1] > 20):
             continue
-        found.rules[at, slot], found.counts[at, slot], found.facts[at, slot] = rule, counts, NONE
+        found.rules[at, slot], found.counts[at, slot], found.facts[at, slot] = rule, (support, cases), NONE
         found.facts[at, slot, : len(grounds)] = np.reshape(grounds, (-1, 3))
         found.confidence[at, slot], found.vouched[at, slot] = confidence, True
 

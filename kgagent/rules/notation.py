@@ -3,18 +3,18 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast, get_args, get_type_hints
+from typing import NamedTuple, cast, get_args
 
 from kgagent import literals
-from kgagent.claims import Declaration
+from kgagent.claims import Constraint, Declaration
 from kgagent.errors import InputError
 from kgagent.graph.index import Graph
 from kgagent.graph.linking import Linker, Match
 from kgagent.graph.names import normalised
 from kgagent.rules.rule import NONE, Rule
 
-KINDS: tuple[str, ...] = get_args(get_type_hints(Declaration)["kind"])
-VALUED = "domain", "range", "minimum", "maximum"
+KINDS: tuple[str, ...] = get_args(Constraint)
+TYPED, BOUNDED = ("domain", "range", "not-domain", "not-range"), ("minimum", "maximum")
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _TERM = rf'\s*({_QUOTED}|[^\s(),"][^(),"]*)\s*'
@@ -109,8 +109,8 @@ class Parser:
                 "or `range(capital, city)`."
             )
         value = _unquoted(found[3] or "")
-        if bool(value) != (kind in VALUED) or (kind in VALUED[2:] and literals.number(value) is None):
-            extra = ", type" if kind in VALUED[:2] else ", number" if kind in VALUED else ""
+        if bool(value) != (kind in TYPED + BOUNDED) or (kind in BOUNDED and literals.number(value) is None):
+            extra = ", type" if kind in TYPED else ", number" if kind in BOUNDED else ""
             raise InputError(f"Write it as {kind}(relation{extra}).")
         return Declaration._make((self._graph.relation_ids[self.relation(found[2])], kind, value))
 

@@ -34,6 +34,9 @@ FEATURES = (
     "path best failing",
     "path negative",
 )
+BEST, SECOND, NOISY_OR, COUNT, BEST_FROM, _, SUM_FROM, _, BY_LENGTH, _, _, FAILING, AGAINST = range(
+    len(FEATURES)
+)
 
 
 class Paths(NamedTuple):
@@ -244,7 +247,9 @@ def apply(
     offsets, labels, neighbours = edges
     rows, totals, cuts, negative, enabled, word = table
     runs = np.full((2, 2 * len(bounds), 3), -1)  # Each end's edges by label, and the claim they are for.
+    shown = np.zeros(3)
     for claim in range(len(claims)):
+        shown[0] = shown[2] = 0
         head, relation, tail = np.int64(claims[claim, 0]), claims[claim, 1], np.int64(claims[claim, 2])
         if min(head, relation, tail) < 0 or relation >= len(bounds) - 1:
             continue
@@ -289,25 +294,26 @@ def apply(
             doubt = weight if weight else 10 * DOUBT if negative[rule] else DOUBT
             confidence = (support + extra) / (cases + doubt)
             if one < 0:
-                features[claim, 11] = max(features[claim, 11], 0 if negative[rule] else confidence)
+                features[claim, FAILING] = max(features[claim, FAILING], 0 if negative[rule] else confidence)
                 continue
             if negative[rule]:
-                slot = 2
-                best = confidence > features[claim, 12]
-                features[claim, 12] = max(features[claim, 12], confidence)
+                features[claim, AGAINST] = max(features[claim, AGAINST], confidence)
             else:
-                slot = 0
-                best = confidence > features[claim, 0]
-                features[claim, 1] = max(features[claim, 1], min(features[claim, 0], confidence))
-                features[claim, 0] = max(features[claim, 0], confidence)
-                features[claim, 2] += (1 - features[claim, 2]) * confidence
-                features[claim, 3] += 1
+                features[claim, SECOND] = max(features[claim, SECOND], min(features[claim, BEST], confidence))
+                features[claim, BEST] = max(features[claim, BEST], confidence)
+                features[claim, NOISY_OR] += (1 - features[claim, NOISY_OR]) * confidence
+                features[claim, COUNT] += 1
                 for side in range(2):
                     partial = ((back if side else ahead) + extra) / (totals[2 * rule + side, 2] + doubt)
-                    features[claim, 4 + side] = max(features[claim, 4 + side], partial)
-                    features[claim, 6 + side] += partial
-                features[claim, 7 + length] = max(features[claim, 7 + length], confidence)
-            if best:
+                    features[claim, BEST_FROM + side] = max(features[claim, BEST_FROM + side], partial)
+                    features[claim, SUM_FROM + side] += partial
+                features[claim, BY_LENGTH + length - 1] = max(
+                    features[claim, BY_LENGTH + length - 1], confidence
+                )
+            # Of two rules that are about as sure, the shorter explains better.
+            slot, worth = 2 * np.int64(negative[rule]), confidence * (1 - 0.04 * length)
+            if worth > shown[slot]:
+                shown[slot] = worth
                 chosen[claim, slot] = rule
                 counts[claim, slot, 0], counts[claim, slot, 1] = support, cases
                 way = head, one, other, tail

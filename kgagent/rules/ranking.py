@@ -60,7 +60,8 @@ class Poll:
         _along_paths(self._edges, self._paths, self._rows, entity, self._trail, votes)
         _by_own_traits(*question)
         _by_their_traits(*question)
-        for rule, holders, _, confidence in self._vouched:
+        for vouched in self._vouched:
+            rule, holders, confidence = vouched.rule, vouched.holders, vouched.counts()[2]
             if rule.label == self._label and entity in holders:
                 votes[rule.constant, 4] = max(votes[rule.constant, 4], confidence)
             elif rule.label != self._label and rule.constant == entity:

@@ -19,6 +19,9 @@ ANY = -1
 TYPE = -1  # The label of a trait that is a type.
 SAMPLE = 64  # The most holders read of a trait outside the table.
 MOST = 96  # The most traits of one entity that speak on a claim.
+CLEAR = 8.0  # How many times rarer than chance a head must be for a negative rule to be shown.
+
+Edge = tuple[int, int, int]
 
 FEATURES = (
     "base rate",
@@ -41,6 +44,9 @@ FEATURES = (
     "same relation lift",
     "typed best",
     "typed lift",
+    "role highest lift",
+    "role lowest lift",
+    "role mean lift",
 )
 
 
@@ -156,123 +162,149 @@ def tally(edges: Edges, table: Traits, room: Longs) -> None:
 
 
 @compiled
+def _count(edges: Edges, table: Traits, claim: Edge, anything: int, room: Longs) -> tuple[int, int]:
+    """Put support, known and cases, over the other entities, in the last columns of each trait's row.
+
+    Returns:
+        How many other entities have the claim's label with its constant, and with any value.
+    """
+    offsets, labels, neighbours = edges
+    kinds, values, together, types, _ = table
+    entity, label, constant = claim
+    width, target, begin, end = len(kinds), -1, 0, 0
+    if constant >= 0:
+        target = find(values, anything, run_of(kinds, label)[1], constant)
+        begin, end = span(offsets, labels, constant, label ^ 1)
+    stored = holds(neighbours, begin, end, entity)
+    low, high = span(offsets, labels, entity, label)
+    has = high > low
+    for trait in range(len(room)):
+        kind, value, place = room[trait, 0], room[trait, 1], room[trait, 2]
+        low = high = support = known = cases = 0
+        if kind != TYPE and value != ANY and (place < 0 or target < 0):
+            low, high = span(offsets, labels, value, kind ^ 1)
+        if kind != TYPE and value == entity:
+            pass  # The claim's other end may hold this trait by the claim's own edge.
+        elif place < 0:
+            for edge in range(low, high, 1 + (high - low - 1) // SAMPLE):
+                if neighbours[edge] != entity:
+                    start, stop = span(offsets, labels, neighbours[edge], label)
+                    cases += 1
+                    known += stop > start
+                    support += holds(neighbours, start, stop, constant)
+        else:
+            cases = together[place * width + place] - 1
+            known = together[anything * width + place] - has
+            if target >= 0:
+                support = together[target * width + place] - stored
+            elif known and end > begin:
+                stride = 1 + (end - begin - 1) // SAMPLE
+                for edge in range(begin, end, stride):
+                    other = neighbours[edge]
+                    if other == entity:
+                        continue
+                    if kind == TYPE:
+                        for column in range(types.shape[1] if other < len(types) else 0):
+                            support += types[other, column] == value + 1
+                    elif value == ANY:
+                        start, stop = span(offsets, labels, other, kind)
+                        support += stop > start
+                    else:
+                        support += holds(neighbours, low, high, other)
+                support = min(support * stride, known)
+        room[trait, 4], room[trait, 5], room[trait, 6] = support, known, cases
+    return end - begin - stored, together[anything * width + anything] - has
+
+
+@compiled
+def _summarise(room: Longs, label: int, base: float, features: Floats) -> None:
+    """Fill in the features from `traits` to `typed lift`."""
+    best = second = third = total = noisy = best_standard = standards = lifts = missed = 0.0
+    best_same = same_lifts = best_typed = typed_lifts = 0.0
+    highest, lowest = -np.inf, np.inf
+    size = failing = same = typed = 0
+    for trait in range(len(room)):
+        support, known, cases = room[trait, 4], room[trait, 5], room[trait, 6]
+        if not known:
+            continue
+        confidence, standard = support / (known + DOUBT), support / (cases + DOUBT)
+        lift = np.log((support + 0.5) / (known * base + 0.5))
+        size, total, standards, lifts = size + 1, total + confidence, standards + standard, lifts + lift
+        third, second = max(third, min(second, confidence)), max(second, min(best, confidence))
+        best, best_standard = max(best, confidence), max(best_standard, standard)
+        noisy += (1 - noisy) * confidence
+        highest, lowest = max(highest, lift), min(lowest, lift)
+        if not support:
+            failing, missed = failing + 1, max(missed, known * base)
+        if room[trait, 0] == label:
+            same, best_same, same_lifts = same + 1, max(best_same, confidence), same_lifts + lift
+        elif room[trait, 0] == TYPE:
+            typed, best_typed, typed_lifts = typed + 1, max(best_typed, confidence), typed_lifts + lift
+    features[2] = size
+    if size:
+        confidences = best, second, third, total / size, noisy, best_standard, standards / size
+        for column, value in enumerate(
+            (*confidences, highest, lowest, lifts / size, lifts, failing / size, missed)
+        ):
+            features[3 + column] = value
+    if same:
+        features[16], features[17] = best_same, same_lifts / same
+    if typed:
+        features[18], features[19] = best_typed, typed_lifts / typed
+
+
+@compiled
+def _fit_role(room: Longs, label: int, share: float, features: Floats) -> None:
+    """Fill in the last three features: how far the entity's other traits go with having the label at all."""
+    highest, lowest, total, size = -np.inf, np.inf, 0.0, 0
+    for trait in range(len(room)):
+        if room[trait, 0] != label and room[trait, 6]:
+            lift = np.log((room[trait, 5] + 0.5) / (room[trait, 6] * share + 0.5))
+            highest, lowest, total, size = max(highest, lift), min(lowest, lift), total + lift, size + 1
+    if size:
+        features[-3], features[-2], features[-1] = highest, lowest, total / size
+
+
+@compiled
 def apply(
     edges: Edges, table: Traits, claims: Ids, features: Floats, rules: Ids, counts: Ids, facts: Ids
 ) -> None:
     """Fill in `features` (n, 2, k) for head and tail, and slots 1 (for) and 3 (against) of the rest."""
-    offsets, labels, neighbours = edges
-    kinds, values, together, types, muted = table
-    width = len(kinds)
-    room = np.empty((MOST, 4), np.int64)
-    sums = np.zeros(features.shape[2])
+    space, muted = np.empty((MOST, 7), np.int64), table.muted
     for claim in range(len(claims)):
-        if min(claims[claim, 0], claims[claim, 1], claims[claim, 2]) < 0:
-            continue
-        best, worst = 0.0, 4.0
+        best, worst = 0.0, CLEAR
         for side in range(2):
             entity, constant = np.int64(claims[claim, 2 * side]), np.int64(claims[claim, 2 - 2 * side])
             label = 2 * claims[claim, 1] + side
-            anything, last = run_of(kinds, label)
-            if anything == last:
+            anything, last = run_of(table.labels, label)
+            if entity < 0 or label < 0 or anything == last:
                 continue
-            target = find(values, anything, last, constant)
-            begin, end = span(offsets, labels, constant, label ^ 1)
-            stored = holds(neighbours, begin, end, entity)
-            low, high = span(offsets, labels, entity, label)
-            has = high > low
-            holders = end - begin - stored
-            base = holders / max(together[anything * width + anything] - has, 1)
+            room = space[: traits_of(edges, table, entity, (label, constant), np.int64(4), space)]
+            holders, everyone = _count(edges, table, (entity, label, constant), anything, room)
+            for trait in range(len(room) if len(muted) else 0):
+                if is_muted(muted, label, constant, room[trait, 0], room[trait, 1]):
+                    room[trait, 5] = room[trait, 6] = 0
+            base = holders / max(everyone, 1)
             features[claim, side, 0], features[claim, side, 1] = base, holders
+            _fit_role(room, label, everyone / (len(edges.offsets) - 1), features[claim, side])
             if not holders:
                 continue
-            for column in range(len(sums)):
-                sums[column] = 0
-            same = typed = 0
-            for trait in range(traits_of(edges, table, entity, (label, constant), np.int64(4), room)):
-                kind, value, place = room[trait, 0], room[trait, 1], room[trait, 2]
-                low = high = support = known = cases = 0
-                if kind != TYPE and value != ANY and (place < 0 or target < 0):
-                    low, high = span(offsets, labels, value, kind ^ 1)
-                if place < 0:
-                    for edge in range(low, high, 1 + (high - low - 1) // SAMPLE):
-                        other = neighbours[edge]
-                        if other != entity:
-                            start, stop = span(offsets, labels, other, label)
-                            cases += 1
-                            known += stop > start
-                            support += holds(neighbours, start, stop, constant)
-                else:
-                    cases = together[place * width + place] - 1
-                    known = together[anything * width + place] - has
-                    if target >= 0:
-                        support = together[target * width + place] - stored
-                    elif known:
-                        stride = 1 + (end - begin - 1) // SAMPLE
-                        for edge in range(begin, end, stride):
-                            other = neighbours[edge]
-                            if other == entity:
-                                continue
-                            if kind == TYPE:
-                                for column in range(types.shape[1] if other < len(types) else 0):
-                                    support += types[other, column] == value + 1
-                            elif value == ANY:
-                                start, stop = span(offsets, labels, other, kind)
-                                support += stop > start
-                            else:
-                                support += holds(neighbours, low, high, other)
-                        support = min(support * stride, known)
-                if not known or (len(muted) and is_muted(muted, label, constant, kind, value)):
-                    continue
-
-                expected = known * base
-                confidence, standard = support / (known + DOUBT), support / (cases + DOUBT)
-                lift = np.log((support + 0.5) / (expected + 0.5))
-                sums[2] += 1
-                sums[5] = max(sums[5], min(sums[4], confidence))
-                sums[4] = max(sums[4], min(sums[3], confidence))
-                sums[3] = max(sums[3], confidence)
-                sums[6] += confidence
-                sums[7] += (1 - sums[7]) * confidence
-                sums[8] = max(sums[8], standard)
-                sums[9] += standard
-                sums[10] = max(sums[10], lift) if sums[2] > 1 else lift
-                sums[11] = min(sums[11], lift) if sums[2] > 1 else lift
-                sums[13] += lift
-                if not support:
-                    sums[14] += 1
-                    sums[15] = max(sums[15], expected)
-                if kind == label:
-                    same += 1
-                    sums[16] = max(sums[16], confidence)
-                    sums[17] += lift
-                elif kind == TYPE:
-                    typed += 1
-                    sums[18] = max(sums[18], confidence)
-                    sums[19] += lift
-
+            _summarise(room, label, base, features[claim, side])
+            for trait in range(len(room)):
+                support, known, cases = room[trait, 4], room[trait, 5], room[trait, 6]
+                confidence, shortfall = support / (cases + DOUBT), (known * base + 1) / (support + 0.5)
                 # A rule that does no better than the base rate explains nothing.
-                if support >= 2 and support > 1.2 * expected and standard > best:
-                    slot, best = 1, standard
-                elif support < 0.02 * known and (expected + 1) / (support + 0.5) > 2 * worst:
-                    slot, worst = 3, (expected + 1) / (support + 0.5) / 2
+                if known and support >= 2 and support > 1.2 * known * base and confidence > best:
+                    slot, best = 1, confidence
+                elif support < 0.02 * known and shortfall > worst:
+                    slot, worst = 3, shortfall
                     support, cases = known - support, known
                 else:
                     continue
+                kind, value = room[trait, 0], room[trait, 1]
                 counts[claim, slot, 0], counts[claim, slot, 1] = support, cases
                 rules[claim, slot, 0], rules[claim, slot, 1], rules[claim, slot, 4] = label, kind, constant
                 rules[claim, slot, 5], rules[claim, slot, 6] = (-1, value) if kind == TYPE else (value, -1)
                 facts[claim, slot, 0, 0] = facts[claim, slot, 0, 1] = facts[claim, slot, 0, 2] = -1
                 if kind != TYPE:
                     set_fact(facts[claim, slot, 0], entity, kind, room[trait, 3])
-
-            features[claim, side, 2] = sums[2]
-            if sums[2]:
-                sums[12] = sums[13]
-                for column in (6, 9, 12, 14):
-                    sums[column] /= sums[2]
-                for column in range(3, 16):
-                    features[claim, side, column] = sums[column]
-                if same:
-                    features[claim, side, 16], features[claim, side, 17] = sums[16], sums[17] / same
-                if typed:
-                    features[claim, side, 18], features[claim, side, 19] = sums[18], sums[19] / typed

@@ -58,7 +58,8 @@ def type_rows(graph: Graph, entities: Iterable[int], types: Sequence[str]) -> Id
     numbers = {type: number for number, type in enumerate(types, 1)}
     rows = []
     for entity in entities:
-        name = graph.names.get(graph.entity_ids[entity]) if types else None
-        found = sorted({numbers[type] for type in name.types if type in numbers}) if name else []
+        found = (
+            sorted({numbers[type] for type in graph.entity(entity).types if type in numbers}) if types else []
+        )
         rows.append(([0] * TYPES_EACH + found)[-TYPES_EACH:])
     return np.array(rows, np.int32).reshape(-1, TYPES_EACH)

@@ -76,8 +76,9 @@ class Predictor:
         known = graph.neighbours(entity, label)
         votes = poll.votes(entity)
         odds = poll.scores(votes)
-        logits = np.fmax(logits, np.float32(-1e4))
-        usual = logits[known].mean() if len(known) else np.nan
+        # An entity that is newer than the vectors, or has none, is left to the rules.
+        logits = np.fmax(np.pad(logits, (0, len(odds) - len(logits)), constant_values=np.nan), -1e3)
+        usual = logits[known].clip(-30).mean() if len(known) else np.nan
         logits[known] = -1e4
         learned, ruled = np.exp((logits - logits.max()).clip(-30)), np.square(odds + np.float32(1e-6))
         learned[known] = ruled[known] = 0
@@ -99,7 +100,7 @@ class Predictor:
                 votes[top, ::2] - votes[top, ::2].max(axis=0),
                 logits[top].clip(-30),
                 (logits[top] - logits.max()).clip(-30),
-                logits[top] - usual,
+                logits[top].clip(-30) - usual,
                 top == entity,
                 _likeness(graph.edges, self._vectors, entity, label, top),
                 _squashed(self._embedding.features(rows)),
