@@ -30,7 +30,6 @@ class Settings(BaseSettings):
     wikipedia: str | None = None
     allow_hosts: tuple[str, ...] = ()
     contact: str | None = None
-    contact: str | None = None
 
     llm: str = "local"
     local_llm: str = "google/flan-t5-large"
