@@ -179,7 +179,7 @@ class Timing:
         stored = [facts.fact(place) for place in places]
         overlaps = any(span.may_overlap(claim.span) for _, span in stored)
         weight = max(math.log(chance / (chance + (1 - chance) / 3)), -_UNDECIDED if overlaps else _RULED_OUT)
-        (clause, fact), name = self._voice.fact(stored[0][0]), self._voice.relation(claim.row[1])
+        (clause, fact), name = self._voice.fact(*stored[0][0]), self._voice.relation(claim.row[1])
         times = " and ".join(during(span) for _, span in sorted(stored, key=lambda one: one[1])[-3:])
         more = f" (and {len(stored) - 3} earlier)" if len(stored) > 3 else ""
         words = f"The graph says that {clause} {times}{more}, not {during(claim.span)}"
@@ -192,7 +192,7 @@ class Timing:
     def _fact(self, relation: int, place: int) -> tuple[str, Triple]:
         facts = self._timeline[relation]
         row, span = facts.fact(place)
-        clause, fact = self._voice.fact(row)
+        clause, fact = self._voice.fact(*row)
         return clause if facts.literal else f"{clause} {during(span)}", fact
 
     def _moment(self, moment: Moment) -> str:
