@@ -9,8 +9,10 @@ from kgagent.graph.index import Graph
 from kgagent.settings import Settings
 from kgagent.verify.knowledge import Knowledge
 
-FACTS = """Frédéric Chopin|occupation|composer; Franz Liszt|occupation|conductor; Franz Liszt|instrument|piano;
-Frédéric Chopin|placeOfBirth|Warsaw; Pierre Curie|placeOfBirth|Paris; Frédéric Chopin|place of death|Paris;
+FACTS = """
+Frédéric Chopin|occupation|composer; Franz Liszt|occupation|conductor; Franz Liszt|instrument|piano;
+Frédéric Chopin|placeOfBirth|Warsaw; Pierre Curie|placeOfBirth|Paris;
+Frédéric Chopin|place of death|Paris;
 Frédéric Chopin|birth_date|1810; France|capital|Paris; Poland|capital|Warsaw; Marie Curie|spouse|Pierre Curie;
 Marie Curie|educated at|University of Paris; Franz Liszt|influenced by|Frédéric Chopin; France|member of|EU;
 Marie Curie|languages spoken, written, or signed|Polish; Emma|author|Jane Austen; Seven (film)|genre|thriller;
