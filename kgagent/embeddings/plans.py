@@ -24,7 +24,7 @@ class _Size(NamedTuple):
 _SIZES: dict[Effort, _Size] = {
     "fast": _Size(96, 64e6, 192, 2, (5, 30)),
     "normal": _Size(256, 128e6, 384, 12, (16, 50)),
-    "best": _Size(512, 256e6, 1024, 900, (20, 80)),
+    "best": _Size(512, 256e6, 768, 300, (20, 40)),
 }
 
 
@@ -55,7 +55,9 @@ class Plan(NamedTuple):
         if model == "complex":
             # The emptier the matrix of entity pairs, the easier it is to learn by heart.
             penalty = float(np.clip(0.0008 * entities / facts**0.5, 0.004, 0.08))
-            loss = Loss(penalty, 0.0 if effort == "fast" else 0.1, 0.2, 0.4)
+            # Telling relations apart teaches more when there are many, and pays only in longer runs.
+            relation_weight = 0.0 if effort == "fast" else min(len(graph.relations) / 400, 0.5)
+            loss = Loss(penalty, relation_weight, 0.2, 0.4)
         else:
             loss = Loss(0.002, 0.0, 0.0, 0.1)
         return cls(model, width, candidates, int(np.clip(facts // 128, 32, 512)), epochs, loss)

@@ -96,7 +96,7 @@ class Sampler:
 
 def popularity(degrees: Index) -> NDArray[np.float64]:
     """Return sampling weights for entities with this many facts."""
-    return np.asarray(degrees**0.6)
+    return np.asarray(degrees**0.5)
 
 
 def spread(counts: Index) -> tuple[Index, Index]:

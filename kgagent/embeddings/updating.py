@@ -23,13 +23,13 @@ from kgagent.progress import task
 _LARGE = 0.02
 """The share of the graph above which a change resumes training."""
 
-_ANCHOR = 200
+_ANCHOR = 100
 """An entity or relation with this many facts for each changed one is an anchor: it stays where it is."""
 
-_PASSES = 6
-_REPLAYS = 6
-_PACE = 1.0
-_UNLEARN = 1.0
+_PASSES = 4
+_REPLAYS = 4
+_PACE = 1.3
+_UNLEARN = 0.6
 _BPACE = 1.0
 _FORGET = 1.0
 _OVER = 1
