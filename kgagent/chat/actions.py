@@ -68,7 +68,7 @@ class Actions:
         claims = [reading for reading in readings if UNKNOWN not in reading.triple]
         verdicts = self.agent.verify([claim.triple for claim in claims]) if claims else []
         self._verdicts = {claim.triple: verdict for claim, verdict in zip(claims, verdicts, strict=True)}
-        self.memory.focus = claims or readings
+        self.memory.focus = list(claims or readings)
         for reading in readings:
             if not (verdict := self._verdicts.get(reading.triple)):
                 self._answer(reading.triple)

@@ -57,10 +57,11 @@ class Assistant:
         messages: list[Any] = []
         for turn in self._actions.memory.turns:
             messages += [("user", turn.user), ("assistant", turn.reply[:_RESULT_LENGTH] or "Done.")]
+        messages.append(("user", text))
         self._acted = self._declined = False
         try:
             with untraced():
-                state = agent.invoke({"messages": [*messages, ("user", text)]}, {"max_concurrency": 1})
+                state = agent.invoke({"messages": messages}, {"max_concurrency": 1})
         except Exception as error:  # Each provider's package raises its own kinds.
             raise self._llm.explain(error) from error
         return str(state["messages"][-1].text).strip(), self._acted

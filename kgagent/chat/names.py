@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from kgagent.graph import english
 from kgagent.verify.knowledge import Knowledge
-from kgagent.verify.text.mentions import STOP_WORDS, folded
+from kgagent.verify.text.mentions import folded
 
 ASKING = frozenset({"who", "whom", "where", "when", "what", "which"})
 PRONOUNS = frozenset({"he", "she", "they", "it", "his", "her", "their", "its", "him"})
 SMALL_WORDS = (
-    STOP_WORDS
+    english.STOP_WORDS
     | ASKING
     | PRONOUNS
     | english.AUXILIARIES
@@ -23,6 +23,7 @@ SMALL_WORDS = (
 )
 
 _WORD = re.compile(r"\"[^\"]+\"|“[^”]+”|['’]s\b|\w(?:[\w&+#-]|[.,:/]+(?=\w)|['’](?!s\b)(?=\w))*[+#]*")
+_COPULA = re.compile(r"(?:is|was) ", re.IGNORECASE)
 _LONGEST_NAME = 10
 _NAME_JOINTS = frozenset({"de", "van", "von", "der", "da", "la"})
 
@@ -70,11 +71,15 @@ class Names:
         if first[0] in '"“':
             return Mention(start, words[0].end(), first[1:-1], self.meaning(first[1:-1]))
         proper = _capitalised(words, sentence)
+        if proper > 1 and words[proper - 1].end() == len(sentence) and _COPULA.fullmatch(sentence[:start]):
+            proper -= 1  # "Was Chopin Polish?"
         for count in range(len(words), max(proper - 1, 0), -1):
             end = words[count - 1].end()
             text = sentence[start:end]
             plain = set(folded(text).split())
             if plain <= SMALL_WORDS and not (text.isupper() and len(text) > 1):
+                continue
+            if text in english.VERBS and not sentence[:start].endswith((" a ", " an ", " the ")):
                 continue
             # `capital` in "the capital of France" is the relation, even where it is an entity too.
             if plain <= taken | SMALL_WORDS and sentence[end:].startswith((" of ", " is ", " was ", " in ")):

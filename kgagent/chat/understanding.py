@@ -11,7 +11,7 @@ from kgagent.claims import Name, Triple
 from kgagent.graph import english
 from kgagent.graph.names import relation_words
 from kgagent.verify.knowledge import Knowledge
-from kgagent.verify.text.mentions import folded, stems
+from kgagent.verify.text.mentions import folded
 from kgagent_retrieval import sentences
 
 Choose = Callable[[str, Sequence[str]], int]
@@ -21,20 +21,26 @@ UNKNOWN = "?"
 """Stands for the side that a question asks about."""
 
 _NEGATION = re.compile(r"\b(?:not|never|no longer)\b|n['’]t\b")
+_INFLECTION = re.compile(r"(?<=.{3})(?:ie[sd]|y?(?:ers?|ing|e[sd]?|(?<!s)s)|y)$")
+_OWNER = re.compile(r"\{(?P<first>\d)\} ['’]s\b|(?P<noun>\w+) of (?:the )?\{(?P<last>\d)\}")
+_JOINTS = english.PREPOSITIONS | {"a"}
 _OPTIONS = 6
 _SAME_WORD = english.PRESENT | {
-    "died": "die",
-    "dies": "die",
-    "write": "wrote",
-    "win": "won",
-    "wife": "spouse",
-}
-_SAME_WORD |= {
-    "husband": "spouse",
-    "son": "child",
-    "daughter": "child",
-    "spoke": "speak",
-    "birthplace": "born",
+    word: words[0]
+    for words in map(
+        str.split,
+        (
+            "born birth birthplace native",
+            "died die dies death",
+            "wrote write",
+            "won win",
+            "speak spoke",
+            "spouse wife husband",
+            "child children son daughter",
+            "educated study studied attend attended",
+        ),
+    )
+    for word in words
 }
 
 
@@ -56,6 +62,22 @@ class _Relation(NamedTuple):
     number: int
     template: str
     keys: frozenset[str]
+
+
+class _Fit(NamedTuple):
+    """How well a relation suits a sentence, weightiest first.
+
+    Attributes:
+        shared: How many telling words they share.
+        sides: 1 if the head has other facts of the relation, plus 2 if the tail has.
+        apt: Its tail is a date or a place if the sentence's is.
+        joined: They use the same prepositions.
+    """
+
+    shared: int
+    sides: int
+    apt: bool
+    joined: bool
 
 
 class Understanding:
@@ -119,10 +141,15 @@ class Understanding:
 
         sentence = sentence.strip().rstrip(".?!")
         mentions = self._mentions(sentence, subject)
+        for word, after in list(pairwise(mentions)):
+            # In "a Hungarian composer", the first only describes the second.
+            if after.start == word.end + 1 and sentence[: word.start].endswith((" a ", " an ")):
+                mentions.remove(word)
+                sentence = sentence[: word.start].ljust(word.end) + sentence[word.end :]
         if len(mentions) < 2:
             return []
         first, readings, said = mentions[0], [], ""
-        when = sentence.lower().startswith("when")
+        asked = sentence.lower().split()[0]
         for before, other in pairwise(mentions):
             between = sentence[before.end : other.start]
             if before is first:
@@ -130,10 +157,10 @@ class Understanding:
             elif _keys(between) or not re.fullmatch(r"[\s,]*(and|or)?\s*", between):
                 said = f"{{1}} {between} {{2}}"
             trailing = sentence[other.end :] if other is mentions[-1] else ""
-            words = " ".join(folded(said + trailing).split())
+            words = " ".join(folded(said + trailing).split()).replace(" an {", " a {")
             one, two = settle(first), settle(other)
             # Only the main clause is worth a question: in a paragraph, most others state no stored relation.
-            if triple := self._triple(one, two, words, when=when, insist=before is first):
+            if triple := self._triple(one, two, words, asked=asked, insist=before is first):
                 readings.append(
                     Reading(triple, bool(_NEGATION.search(words)), two if one == UNKNOWN else one)
                 )
@@ -160,37 +187,44 @@ class Understanding:
                 mentions.append(Mention(len(sentence) - len(text), len(sentence), text))
         return mentions
 
-    def _triple(self, one: str, two: str, words: str, *, when: bool, insist: bool) -> Triple | None:
+    def _triple(self, one: str, two: str, words: str, *, asked: str, insist: bool) -> Triple | None:
         """Return the triple for `words`, in which `{1}` and `{2}` stand for the two things."""
         keys = _keys(re.sub(r"\{\d\}", " ", _NEGATION.sub(" ", words)))
-        links = set(words.split()) & english.PREPOSITIONS
-        scored: list[tuple[tuple[float, ...], Triple]] = []
-        for relation in self._relations:
-            shared = len(keys & relation.keys)
-            for flip in (_flipped(words, relation),) if shared else (False, True):
-                head, tail = (two, one) if flip else (one, two)
-                fit = self._fits(head, 2 * relation.number) + 2 * self._fits(tail, 2 * relation.number + 1)
-                # With no word in common, only what is known of the tail can suggest a relation.
-                if shared or (fit >= 2 and UNKNOWN not in (one, two)):
-                    spelled = set(relation.template.split()) & english.PREPOSITIONS
-                    dated = not english.TIMES.isdisjoint(relation_words(relation.name.name).split())
-                    asked = dated == (when or two[:1].isdigit())
-                    score = shared, fit, asked, not flip or bool(shared), spelled == links
-                    scored.append((score, (head, relation.name.id, tail)))
-        scored.sort(key=lambda entry: entry[0], reverse=True)
-        best = [triple for score, triple in scored if score == scored[0][0]]
-        understood = bool(scored) and (scored[0][0][0] > 0 or (not keys and scored[0][0][3]))
-        if understood and len(best) == 1:
-            return best[0]
+        fitting = sorted(self._fitting(one, two, words, keys, asked), key=lambda pair: pair[0], reverse=True)
         as_written = None if UNKNOWN in (one, two) else _as_written(one, two, words)
-        if not scored:
-            return as_written if insist or not self._relations else None
-        if not understood and not insist:
-            return None
-        options = (best if understood else [triple for _, triple in scored])[:_OPTIONS]
-        options += [as_written] if as_written and not understood else []
+        # "Is Lyon in France?" can go by the graph alone. "Chopin hated Paris" and "Is he Polish?" cannot.
+        wordless = not keys and not _JOINTS.isdisjoint(words.split())
+        if fitting and (fitting[0][0].shared or wordless):
+            options = [triple for fit, triple in fitting if fit == fitting[0][0]][:_OPTIONS]
+            if len(options) == 1:
+                return options[0]
+        elif not insist:
+            return as_written if keys and re.match(r"\{1\}\W*and\b", words) else None
+        elif not fitting:
+            return as_written
+        else:
+            options = [triple for _, triple in fitting[:_OPTIONS]] + ([as_written] if as_written else [])
         labels = [f"{self.knowledge.sentence(one)} ({self._graph.name(one[1]).name})" for one in options]
         return options[self._choose("Which do you mean?", labels)]
+
+    def _fitting(
+        self, one: str, two: str, words: str, keys: frozenset[str], asked: str
+    ) -> Iterator[tuple[_Fit, Triple]]:
+        """Yield the triples that the words may mean: by a shared word, or by what the tail is."""
+        joints, question = _JOINTS.intersection(words.split()), UNKNOWN in (one, two)
+        for relation in self._relations:
+            shared = len(keys & relation.keys)
+            same_joints = _JOINTS.intersection(relation.template.split()) == joints
+            kind = relation_words(relation.name.name).split()
+            apt = english.TIMES.isdisjoint(kind) != (asked == "when" or two[:1].isdigit())
+            apt &= asked != "where" or not english.PLACES.isdisjoint(kind)
+            for flip in _directions(words, relation, question=question) if shared else (False,):
+                head, tail = (two, one) if flip else (one, two)
+                sides = self._fits(head, 2 * relation.number) + 2 * self._fits(tail, 2 * relation.number + 1)
+                is_a = not keys and same_joints and " a {tail}" in relation.template
+                if shared or (not question and sides >= 2 - is_a):
+                    fit = _Fit(shared, sides, apt, same_joints)
+                    yield fit, (head, relation.name.id, tail)
 
     def _fits(self, entity: str, label: int) -> int:
         number = self._graph.entities.get(entity, -1)
@@ -225,20 +259,26 @@ class Understanding:
 
 
 def _keys(text: str) -> frozenset[str]:
+    """Return what the forms of each telling word share."""
     words = (word for word in re.findall(r"\w+", folded(text)) if word not in SMALL_WORDS)
-    return frozenset(stem.rstrip("i")[:5] for word in words for stem in stems(_SAME_WORD.get(word, word)))
+    return frozenset(_INFLECTION.sub("", _SAME_WORD.get(word, word))[:5] for word in words)
 
 
-def _flipped(words: str, relation: _Relation) -> bool:
-    """Whether the second thing is the head. Grammar decides, so that a reversed claim stays reversed."""
-    template = relation.template
-    if owner := re.search(r"\{(\d)\} ['’]s\b|\w{3} of (?:the )?\{(\d)\}", words):
-        owns_tail = relation_words(relation.name.name).endswith(" of") or "of {tail}" in template
-        return ((owner[1] or owner[2]) == "2") != owns_tail
+def _directions(words: str, relation: _Relation, *, question: bool) -> tuple[bool, ...]:
+    """Return whether the second thing is the head. Grammar decides, so a reversed claim stays reversed."""
+    template, name = relation.template, relation_words(relation.name.name)
+    if owner := _OWNER.search(words):
+        # `the capital of` names what is owned; `a citizen of` and `died of` do not.
+        noun = owner["noun"]
+        if noun in name.split() or noun not in english.BELONGING | {"native", "die", "died"}:
+            owns_tail = name.endswith(" of") or "of {tail}" in template
+            return (((owner["first"] or owner["last"]) == "2") != owns_tail,)
+    elif question and "of {head}" in template:  # "What currency is used in France?"
+        return False, True
     tail_first = template.index("{tail}") < template.index("{head}") and "of {head}" not in template
     fronted = bool(re.match(r"\{1\} .*\b(?:is|was|are|were|did|does|do|has) \{2\}.*\w", words))
     passive = ("by" in words.split()) != ("by" in template.split())
-    return tail_first ^ fronted ^ passive
+    return (tail_first ^ fronted ^ passive,)
 
 
 def _as_written(one: str, two: str, words: str) -> Triple | None:
@@ -246,10 +286,10 @@ def _as_written(one: str, two: str, words: str) -> Triple | None:
     if not (parts := re.fullmatch(r"(.*)\{1\}(.*)\{2\}.*", re.sub(r"n['’]t\b|\b(not|never)\b", "", words))):
         return None
     fronted = [word for word in parts[1].split()[-1:] if word in ("is", "was", "are", "were", "has")]
-    relation = " ".join([*fronted, *re.findall(r"\w+", re.sub(r"^\W*and\b", "", parts[2]))])
+    relation = " ".join([*fronted, *re.findall(r"\w+", re.sub(r"^\W*and\b|\bthe\s*$", "", parts[2]))])
     return (one, relation, two) if relation else None
 
 
 def _described(name: Name) -> str:
     detail = name.description or ", ".join(name.types[:2])
-    return f"{name.name}{', ' + detail if detail else ''} [{name.id}]"
+    return name.name + f", {detail}" * bool(detail) + f" [{name.id}]" * (name.id != name.name)

@@ -23,7 +23,7 @@ def test_chat_gives_the_agents_verdict_and_follows_up(chat, agent):
 
 def test_a_question_is_answered_from_the_graph_or_by_guesses(chat):
     out = chat("What is the capital of France?", "and Spain?", "Lyon | continent | ?")
-    assert "capital of France is Paris" in out and "capital of Spain is Madrid" in out
+    assert out.count("capital of France is Paris") == 1 and "capital of Spain is Madrid" in out
     assert "Europe" in out.partition("best guesses")[2]
 
 

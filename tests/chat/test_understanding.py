@@ -16,7 +16,9 @@ Frédéric Chopin|place of death|Paris;
 Frédéric Chopin|birth_date|1810; France|capital|Paris; Poland|capital|Warsaw; Marie Curie|spouse|Pierre Curie;
 Marie Curie|educated at|University of Paris; Franz Liszt|influenced by|Frédéric Chopin; France|member of|EU;
 Marie Curie|languages spoken, written, or signed|Polish; Emma|author|Jane Austen; Seven (film)|genre|thriller;
-Marie Curie|child|Ève Curie; Ann Lee|WORKS_AT|Acme; Franz Liszt|member of political party|Greens"""
+Marie Curie|child|Ève Curie; Ann Lee|WORKS_AT|Acme; Franz Liszt|member of political party|Greens;
+Germany|borders|Poland; France|currency|euro; Frédéric Chopin|country of citizenship|Poland;
+Frédéric Chopin|cause of death|tuberculosis; Hamlet|genre|play"""
 TYPES = {"France": "country", "Paris": "city", "Franz Liszt": "human"}
 
 
@@ -36,6 +38,15 @@ def triples(reader, text, subject=""):
     ("text", "expected"),
     [
         ("Was Chopin a conductor?", "Frédéric Chopin|occupation|conductor"),
+        ("Was Chopin a juggler?", "Frédéric Chopin|occupation|juggler"),
+        ("Does France border Poland?", "France|borders|Poland"),
+        ("Which countries border Poland?", "?|borders|Poland"),
+        ("What currency is used in France?", "France|currency|?"),
+        ("Was Liszt a citizen of Poland?", "Franz Liszt|country of citizenship|Poland"),
+        ("Did Liszt die of tuberculosis?", "Franz Liszt|cause of death|tuberculosis"),
+        ("Did Liszt study at the University of Paris?", "Franz Liszt|educated at|University of Paris"),
+        ("Was Liszt a Polish composer?", "Franz Liszt|occupation|composer"),
+        ("What instruments did Liszt play?", "Franz Liszt|instrument|?"),
         ("was chopin born in paris", "Frédéric Chopin|placeOfBirth|Paris"),
         ("Frederic Chopin died in Warsaw.", "Frédéric Chopin|place of death|Warsaw"),
         ("Did Chopin die in Paris?", "Frédéric Chopin|place of death|Paris"),
@@ -84,15 +95,23 @@ def test_a_paragraph_carries_its_subject_and_relation_along():
     ]
 
 
+def test_a_second_clause_with_a_new_relation_is_kept():
+    found = triples(understanding()[0], "Liszt was born in Raiding, and taught Ann Lee.")
+    assert found == ["Franz Liszt|placeOfBirth|Raiding", "Franz Liszt|taught|Ann Lee"]
+
+
 def test_an_ambiguous_name_is_asked_about_once():
     reader, asked = understanding()
     assert len(triples(reader, "Curie was born in Paris. Curie died in Paris.")) == 2
     assert [len(options) for options in asked] == [3]
 
 
-def test_an_unknown_verb_is_not_taken_for_a_stored_relation():
+@pytest.mark.parametrize(
+    ("text", "own"), [("Chopin hated Paris", "hated|Paris"), ("Was Chopin Polish?", "was|Polish")]
+)
+def test_unknown_words_are_not_taken_for_a_stored_relation(text, own):
     reader, asked = understanding()
-    assert triples(reader, "Chopin hated Paris") == ["Frédéric Chopin|hated|Paris"]
+    assert triples(reader, text) == [f"Frédéric Chopin|{own}"]
     assert len(asked) == 1
 
 
