@@ -1,0 +1,1 @@
+"""Agent over HTTP (`api`, `running`) and over the Model Context Protocol (`tools`)."""

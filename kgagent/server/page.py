@@ -1,0 +1,125 @@
+"""The page, and the routes that only it uses. They answer with verdicts as `verdict.js` draws them."""
+
+from functools import partial
+from importlib.resources import files
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from kgagent import report
+from kgagent.agent import Agent
+from kgagent.curate.editing import Receipt
+from kgagent.errors import InputError
+from kgagent.server import schemas
+from kgagent.server.jobs import Jobs
+from kgagent.server.reviews import Reviews
+from kgagent.server.talk import Line, Talk
+from kgagent.verdicts import Outcome, Quote, Verdict
+
+_TYPES = {"js": "text/javascript", "css": "text/css"}
+_ROWS = 50
+_SHORT = 80
+_COMPLETIONS = 8
+
+
+class Said(schemas.Strict):
+    text: schemas.Text
+
+
+class Answer(schemas.Strict):
+    question: str
+    choice: int | None
+
+
+class Undo(schemas.Strict):
+    version: int
+
+
+def drawn(agent: Agent, verdict: Verdict) -> dict[str, Any]:
+    def context(quote: Quote) -> str | None:
+        document = agent.documents.get(quote.document or "")
+        return document.text if document else None
+
+    return report.record(verdict, names=lambda id: agent.name(id).name, context=context)
+
+
+def static() -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+    assets = {file.name: file.read_text("utf-8") for file in (files(__package__) / "assets").iterdir()}
+    index = assets.pop("index.html")
+    assets |= {name: report.asset(name) for name in ("verdict.js", "verdict.css")}
+
+    @routes.get("/")
+    async def page() -> Response:
+        return HTMLResponse(index)
+
+    @routes.get("/docs")
+    async def docs() -> Response:
+        return RedirectResponse("./#api")
+
+    @routes.get("/assets/{name}")
+    async def asset(name: str) -> Response:
+        if name not in assets:
+            raise HTTPException(404)
+        return Response(assets[name], media_type=_TYPES[name.rpartition(".")[2]])
+
+    return routes
+
+
+def routes(agent: Agent, jobs: Jobs, reviews: Reviews, talk: Talk) -> APIRouter:
+    routes, draw = APIRouter(prefix="/page", include_in_schema=False), partial(drawn, agent)
+
+    @routes.get("/chat")
+    def transcript() -> list[Line]:
+        return talk.transcript()
+
+    @routes.post("/chat")
+    def hear(said: Said) -> list[Line]:
+        return talk.hear(said.text)
+
+    @routes.post("/answer")
+    def answer(given: Answer) -> list[Line]:
+        return talk.answer(given.question, given.choice)
+
+    @routes.get("/examples")
+    def examples() -> list[str]:
+        """Things to try on this graph: a claim, a question and a look-up."""
+        graph = agent.knowledge.graph
+        if not len(graph):
+            return ["/help"]
+        claim, question, about = (graph.fact(*graph.triples[len(graph) * part // 4]) for part in (1, 2, 3))
+        head, relation, entity = (agent.name(id).name for id in (*question[:2], about[0]))
+        found = agent.sentence(claim), f"{head} | {relation} | ?", f"Tell me about {entity}"
+        return [*(text for text in found if len(text) <= _SHORT), "/help"]
+
+    @routes.get("/names")
+    def names(typed: Annotated[list[str], Query(max_length=4)]) -> dict[str, Any]:
+        """Complete the first of several endings of a line that starts any name."""
+        known = talk.conversation.actions.understanding.names
+        for start in typed:
+            if found := list(dict.fromkeys(islice(known.completions(start), _COMPLETIONS))):
+                return {"typed": start, "names": found}
+        return {"typed": "", "names": []}
+
+    @routes.get("/rows")
+    def rows(job: str, verdict: Outcome | None = None, start: Annotated[int, Query(ge=0)] = 0) -> list[Any]:
+        found = (one for one in jobs[job].verdicts() if verdict in (None, one.verdict))
+        return [draw(one) for one in islice(found, start, start + _ROWS)]
+
+    @routes.get("/review")
+    def upcoming(job: str | None = None) -> dict[str, Any]:
+        queue = reviews.queue(job)
+        for verdict in queue.upcoming(1):
+            claim = {field: getattr(verdict.claim, field) for field in schemas.Claim.model_fields}
+            return {"left": len(queue), "claim": claim, "record": draw(verdict)}
+        return {"left": 0}
+
+    @routes.post("/undo")
+    def undo(request: Undo) -> Receipt:
+        if agent.version != request.version:
+            raise InputError("The graph has changed since, and that would be undone too. See History.")
+        return agent.rollback(request.version - 1, forget=True, why="Undo in review", who=schemas.WHO)
+
+    return routes
