@@ -102,7 +102,7 @@ class Inspection:
         return "changed", f"{place}: {_tally(_missing(cited.quotes, text), cited)}"
 
     def _reread(self, id: str, path: Path, file: str, encoding: str) -> str:
-        if readers.kind_of(path) != "record":
+        if not readers.holds_records(path):
             return readers.read_file(path, id, encoding).text
         if path not in self._records:
             self._records[path] = dict(self._cited_records(path, file, encoding))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kgagent_retrieval.errors import RetrievalError
+from kgagent_retrieval.errors import RetrievalError, SourceError
 
 FORMAT = 1
 PATIENCE = 30.0
@@ -42,6 +42,8 @@ class Database:
                 self._idle.append(connection)
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error
+        except UnicodeEncodeError as error:
+            raise SourceError(f"{error.object[:200]!a} is not valid Unicode. Check its encoding.") from error
 
     def close(self) -> None:
         while self._idle:

@@ -26,7 +26,7 @@ from kgagent_retrieval.documents import Document, Passage, Task, silent
 from kgagent_retrieval.errors import SourceError
 from kgagent_retrieval.intake import Added, Intake, check_encoding, list_files
 from kgagent_retrieval.links import is_web
-from kgagent_retrieval.readers import UTF8
+from kgagent_retrieval.readers import UTF8, holds_records
 from kgagent_retrieval.snapshots import Snapshots
 from kgagent_retrieval.vectors import Vectors
 
@@ -72,7 +72,8 @@ class Library:
         """
         check_encoding(encoding)
         files = list_files([paths] if isinstance(paths, str | os.PathLike) else paths, self.folder)
-        with self._catalogue(write=True) as catalogue, self._task("Indexing documents", None) as advance:
+        total = None if any(map(holds_records, files)) else len(files)
+        with self._catalogue(write=True) as catalogue, self._task("Indexing documents", total) as advance:
             intake = Intake(catalogue, advance)
             for path, root in files.items():
                 intake.take_file(path, root, encoding)

@@ -46,13 +46,15 @@ def _text_fragment(document: Document, start: int, end: int) -> str:
     blocks = _blocks(text[start:end], verbatim=document.kind == "html")
     if not blocks:
         return ""
+    # A browser stops at the first match, so a link must open with words that come nowhere earlier.
+    earlier = " ".join(text[max(0, start - 200_000) : start].lower().split())
+    fresh = (at for at, block in enumerate(blocks) if " ".join(block).lower() not in earlier)
+    blocks = blocks[next(fresh, 0) :]
     first, last = blocks[0], blocks[-1]
     if len(blocks) == 1 and len(first) <= 3 * _EDGE_WORDS:
         terms = [first]
     else:
-        # A browser stops at the first match, so the opening grows until nothing earlier has it.
         most = len(first) - (_EDGE_WORDS if len(blocks) == 1 else 0)
-        earlier = " ".join(text[max(0, start - 200_000) : start].lower().split())
         sizes = range(_EDGE_WORDS, most)
         size = next((size for size in sizes if " ".join(first[:size]).lower() not in earlier), most)
         terms = [first[:size], last[-_EDGE_WORDS:]]

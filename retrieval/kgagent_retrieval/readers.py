@@ -49,6 +49,10 @@ def kind_of(path: Path) -> Kind:
     )
 
 
+def holds_records(path: Path) -> bool:
+    return _KINDS.get(_unzipped(path).suffix.lower()) == "record"
+
+
 def stem(path: Path) -> str:
     return _unzipped(path).stem
 
@@ -56,7 +60,7 @@ def stem(path: Path) -> str:
 def stamp(path: Path) -> bytes:
     """Return a hash of a file's bytes. Only JSON Lines, read a line at a time, may be of any size."""
     with _opened(path, unzip=False) as file:
-        if kind_of(path) != "record":
+        if not holds_records(path):
             _check_size(path.stat().st_size, path)
         return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").digest()
 

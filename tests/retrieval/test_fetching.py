@@ -1,5 +1,8 @@
 import gzip
 import json
+import shutil
+import ssl
+import subprocess
 import time
 from urllib.parse import parse_qs, urlsplit
 
@@ -42,6 +45,22 @@ def test_a_private_host_is_refused_unless_allowed(site):
     assert site.requests == []
     assert fetcher("Wiki.test").document(url).text == "Hello."
     assert site.requests[0].headers["Host"] == f"wiki.test:{site.server_port}"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="Needs openssl to make a certificate.")
+def test_a_certificate_is_checked_against_the_name_and_not_the_address(site, tmp_path, monkeypatch):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert"
+    command += " -subj /CN=wiki.test -addext subjectAltName=DNS:wiki.test"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    site.socket = context.wrap_socket(site.socket, server_side=True)
+    site.serve("/a", "Hello.")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+
+    assert fetcher("wiki.test").document(f"https://wiki.test:{site.server_port}/a").text == "Hello."
+    with pytest.raises(SourceError, match="CERTIFICATE_VERIFY_FAILED"):
+        fetcher("other.test").get(f"https://other.test:{site.server_port}/a")
 
 
 def test_each_redirect_is_checked(site):

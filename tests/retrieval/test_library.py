@@ -81,6 +81,8 @@ def test_a_source_is_found_however_it_is_named(library, write, tmp_path):
     for name in ("b/Café.txt", "https://example.org/Café.txt", "/", ""):
         with pytest.raises(SourceError, match="matches no document"):
             library.find(name)
+    with pytest.raises(SourceError, match="not valid Unicode"):
+        library.find("Caf\udce9.txt")
 
 
 def test_a_document_is_about_its_id_title_or_file_name(library, write):

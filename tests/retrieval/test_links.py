@@ -20,6 +20,7 @@ def link_to(quote, text, *, url=None, kind="record", path=None, line=None):
         ("born in\nWarsaw", "born in\nWarsaw", "born%20in%20Warsaw"),
         ("华沙", "生于华沙。", "%E5%8D%8E%E6%B2%99"),
         ("| Curie | 1867 | Warsaw |", "| Curie | 1867 | Warsaw |", "Curie,Warsaw"),
+        ("| Born | 1867 | Warsaw |", "She was born.\n\n| Born | 1867 | Warsaw |", "1867,Warsaw"),
         ("Life\n\n- Born", "# Life\n\n- Born", "Life,Born"),
         (
             "a b c d e f g h i j k l m n o p",
