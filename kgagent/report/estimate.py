@@ -15,7 +15,8 @@ from kgagent.verdicts import Verdict
 
 _STEPS_PER_UNIT = 20
 _DRAWS = 4000
-_RATES = np.sin(np.linspace(0, np.pi / 2, 1002)[1:-1]) ** 2  # Evenly weighted, these are Jeffreys' prior.
+# Rates of wrong claims, finest near 0 and 1. Weighed by their spacing, all are equally likely beforehand.
+_RATES = np.sin(np.linspace(0, np.pi / 2, 1002)[1:-1]) ** 2
 # Probabilities are never exactly calibrated, and in a large batch that outweighs chance. So the interval
 # covers evidence that is really this much stronger or weaker, and off by this much in log-odds.
 _MISCALIBRATIONS = [(scale, shift) for scale in (0.8, 1.25) for shift in (-0.4, 0.4)]
@@ -57,7 +58,7 @@ def _shares(ratios: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[n
     """Draw from the posterior: a rate of wrong claims, then which of the claims are."""
     likelihoods = _RATES[:, None] + (1 - _RATES[:, None]) * np.exp(ratios)
     logs = np.log(likelihoods) @ counts
-    weights = np.exp(logs - logs.max())
+    weights = np.exp(logs - logs.max()) * np.gradient(_RATES)
     rng = np.random.default_rng(0)
     drawn = rng.choice(len(_RATES), _DRAWS, p=weights / weights.sum())
     wrong = rng.binomial(counts, _RATES[drawn, None] / likelihoods[drawn])

@@ -12,6 +12,8 @@ Names = Callable[[str], str]
 Context = Callable[[Quote], str | None]
 
 _AROUND = 140
+# Context is shown as running text, so it stops where a paragraph, heading or table row does.
+_BLOCK_EDGE = re.compile(r"\n\s*\n|^#+ .*\n|(?<=\|)\r?\n", re.M)
 _LIVE = re.compile(r"(?:https?|file)://", re.I)
 
 
@@ -27,7 +29,7 @@ def record(verdict: Verdict, *, names: Names = str, context: Context = no_contex
         context: The text of the document that a quote is from.
     """
     claim = verdict.claim
-    fields = {
+    fields: Record = {
         "id": claim.id,
         "triple": named_triple(verdict, names),
         "statement": claim.statement,
@@ -83,11 +85,11 @@ def _quote(quote: Quote, text: str | None) -> Record:
     before = after = ""
     # The document may have been updated since, and its new text is no context for the old quote.
     if text and text[quote.start : quote.end] == quote.text:
-        before = text[max(quote.start - _AROUND, 0) : quote.start]
-        after = text[quote.end : quote.end + _AROUND]
-        if quote.start > _AROUND:
+        before = _BLOCK_EDGE.split(text[max(quote.start - _AROUND, 0) : quote.start])[-1]
+        after = _BLOCK_EDGE.split(text[quote.end : quote.end + _AROUND])[0]
+        if len(before) == _AROUND < quote.start:
             before = "…" + re.sub(r"^\S{0,20}\s+", " ", before)
-        if quote.end + _AROUND < len(text):
+        if len(after) == _AROUND < len(text) - quote.end:
             after = re.sub(r"\s\S{0,20}$", " ", after) + "…"
     link = quote.link if quote.link and _LIVE.match(quote.link) else None
     parts = {"before": before, "text": quote.text, "after": after}

@@ -23,7 +23,7 @@ var kgagent = (() => {
   }
 
   function percent(share) {
-    return share > 0.99 ? ">99%" : share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`;
+    return share > 0.9905 ? ">99%" : share < 0.0095 ? "<1%" : `${Math.round(share * 100)}%`;
   }
 
   function badge(record) {
@@ -55,8 +55,8 @@ var kgagent = (() => {
       return [edge, el("span", "kg-node", nodes[at + 1])];
     });
     const line = el("div", "kg-steps", el("span", "kg-node", nodes[0]), steps.flat());
-    const claim = claimed && el("div", "kg-claimed", el("span", "", `${claimed}?`));
-    return el("div", "kg-chain", line, claim);
+    const claim = claimed && el("div", "kg-claimed", el("span", "", `claim: ${claimed}`));
+    return el("div", edges.length > 1 ? "kg-chain kg-long" : "kg-chain", line, claim);
   }
 
   function facts(item, record) {
@@ -78,15 +78,14 @@ var kgagent = (() => {
       const track = el("span", "kg-track", bar);
       track.title = `${move > 0 ? "+" : ""}${move.toFixed(2)} in log-odds`;
       const name = Object.hasOwn(STAGES, stage) ? STAGES[stage] : stage;
-      return [el("span", "", name), track, el("span", "kg-figure", `${percent(from)} → ${percent(to)}`)];
+      const change = move ? `${percent(from)} → ${percent(to)}` : "no change";
+      return [el("span", "", name), track, el("span", "kg-figure", change)];
     });
     return figure("kg-signals", "How the probability moved", "", el("div", "kg-moves", rows.flat()));
   }
 
   function particulars(record) {
     const rows = [
-      ["More likely", record.suggestion && triple(record.suggestion)],
-      ...(record.rivals ?? []).map((rival) => ["Clashes with", triple(rival)]),
       ["Statement", record.statement],
       ["Valid", record.when],
       ["As written", record.written?.join(" | ")],
@@ -104,6 +103,9 @@ var kgagent = (() => {
     const evidence = (record.evidence ?? []).map((item) =>
       item.kind === "quote" ? quote(item) : facts(item, record),
     );
+    const related = (title, names) => figure("", title, "", triple(names));
+    if (record.suggestion) evidence.push(related("More likely", record.suggestion));
+    for (const rival of record.rivals ?? []) evidence.push(related("Clashes with another claim", rival));
     const side = [record.signals && signals(record.signals), particulars(record)];
     return el(
       "div",
