@@ -8,7 +8,6 @@ import numpy as np
 from kgagent.claims import Declaration, Triple
 from kgagent.errors import InputError
 from kgagent.graph.index import Arrays, Graph, Patch
-from kgagent.rules import paths
 from kgagent.rules.constants import body_holders
 from kgagent.rules.grounding import as_row, body_facts, cases
 from kgagent.rules.model import Rules, packed, unpacked
@@ -128,7 +127,8 @@ class Book:
     ) -> list[Outcome]:
         """Test suggestions on the graph, once each, and enter those that hold or cannot be tested."""
         parser = Parser(self.graph, self.rules.types, decode)
-        outcomes, items = [], {}
+        outcomes = []
+        items: dict[Rule | Declaration, None] = {}
         for text in dict.fromkeys(texts):
             try:
                 items[parser.parse(text)] = None
@@ -165,7 +165,8 @@ class Book:
             for rule, entry in constant.items()
             if entry.status == "disabled"
         ]
-        arrays = self._paths({rule: entry for rule, entry in rules.items() if rule not in constant}) | {
+        arrays = self._paths({rule: entry for rule, entry in rules.items() if rule not in constant})
+        arrays |= {
             "book.entries": packed([*self.entries.values(), *self._idle]),
             "book.rules": np.array(list(constant), np.int32).reshape(-1, 8),
             "book.word": np.array([word(*pair) for pair in constant.items()], np.float32).reshape(-1, 2),
@@ -185,7 +186,7 @@ class Book:
     def _paths(self, entries: Mapping[Rule, Entry]) -> Arrays:
         active = (rule for rule, entry in entries.items() if entry.status in ("kept", "approved"))
         new = [rule for rule in active if rule not in self._mined]
-        table = paths.Paths(*map(np.concatenate, zip(self.rules.paths, self.trial.counted(new), strict=True)))
+        table = self.rules.paths.joined(self.trial.counted(new))
         for place, rule in enumerate([*self._mined, *new]):
             if entry := entries.get(rule):
                 table.enabled[place], table.word[place] = entry.status != "disabled", word(rule, entry)

@@ -4,7 +4,7 @@ import numpy as np
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Ids
-from kgagent.rules.walks import Floats, Longs, bisect, span
+from kgagent.rules.walks import Floats, Longs, bisect, span, wide
 
 SLOTS = 1 << 15  # The memory cap: bodies met after three quarters are taken are dropped.
 FANOUT = 6, 24  # Edges followed for each label at the first hop and at the second.
@@ -47,7 +47,7 @@ def _connect(edges: Edges, pairs: Ids, longest: int, found: Longs, mass: Floats)
             link = earlier[link]
         low, work = offsets[head], 0
         while low < offsets[head + 1]:
-            first = np.int64(labels[low])
+            first = wide(labels[low])
             high = bisect(labels, low, offsets[head + 1], first + 1)
             stride = 1 + (high - low - 1) // FANOUT[0]
             for edge in range(low + pair % stride, high, 1 + (high - low - 1) // (64 * FANOUT[0])):
@@ -62,7 +62,7 @@ def _connect(edges: Edges, pairs: Ids, longest: int, found: Longs, mass: Floats)
                 one = neighbours[edge]
                 near = offsets[one]
                 while near < offsets[one + 1] and one != head and one != tail and work < WORK:
-                    second = np.int64(labels[near])
+                    second = wide(labels[near])
                     far = bisect(labels, near, offsets[one + 1], second + 1)
                     step = 1 + (far - near - 1) // FANOUT[1]
                     chance = stride * step / ((high - low) * (far - near))

@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from kgagent import literals
-from kgagent.claims import Declaration
+from kgagent.claims import Constraint, Declaration
 from kgagent.errors import InputError
 from kgagent.formats import Layout, rdf
 from kgagent.formats.export import is_value, rdf_literal, rdf_node
@@ -179,7 +179,7 @@ def _learned(graph: Graph) -> Iterator[Declaration]:
 
 
 def _shapes(graph: Graph, declared: Iterable[Declaration]) -> Iterator[str]:
-    grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
+    grouped: dict[tuple[str, Constraint], list[str]] = defaultdict(list)
     for relation, kind, value in dict.fromkeys([*declared, *_learned(graph)]):
         grouped[relation, kind].append(value)
     dated = {graph.relation_ids[row[1]] for row in graph.spans}

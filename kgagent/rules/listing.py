@@ -54,7 +54,8 @@ def listed(book: Book, relation: str | None = None, limit: int = 50) -> list[Lis
     for item, measures, sampled in islice(every_rule(book, number), max(limit, 0)):
         entry = book.entries.get(item)
         support, total, known, heads = measures
-        extra, shown = (0.0, 0.0), [(), ()]
+        extra = 0.0, 0.0
+        shown: list[tuple[Triple, ...]] = [(), ()]
         if isinstance(item, Rule):
             extra = word(item, entry) if entry else extra
             shown = [_case(book, item, stored=holds != item.negative) for holds in (True, False)]

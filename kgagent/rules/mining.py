@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 PLANS = {
     "fast": Plan(150, 30, 16, 20_000),
     "normal": Plan(500, 100, 40, 40_000),
-    "best": Plan(2000, 500, 250, 200_000),
+    "best": Plan(1000, 300, 150, 100_000),
 }
 NEGATIVE = 8  # Negative rules kept for each relation.
 TABLE, LABELS, TYPES = 2048, 1024, 256  # The most common traits in the table, and of two kinds among them.

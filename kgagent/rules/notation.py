@@ -162,7 +162,8 @@ class Parser:
 
 
 def _split(text: str) -> list[tuple[str, str, str]]:
-    parts, place, text = [], 0, text.strip()
+    parts: list[tuple[str, str, str]] = []
+    place, text = 0, text.strip()
     while place < len(text) or not parts:
         found = _ATOM.match(text, place)
         if not found or not found[3]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Arrays, Edges, Ids
-from kgagent.rules.walks import LOOKUP, Floats, Longs, Trail, bisect, holds, reach, span
+from kgagent.rules.walks import LOOKUP, Floats, Longs, Trail, bisect, holds, reach, span, wide
 
 EVERYONE = 1 << 32
 DOUBT = 5  # Unseen counter-examples, so that 2 of 2 ranks below 90 of 100.
@@ -55,7 +55,13 @@ class Paths(NamedTuple):
 
     def pick(self, rules: Longs) -> "Paths":
         both = (2 * rules[:, None] + (0, 1)).ravel()
-        return Paths._make(array[both if place < 3 else rules] for place, array in enumerate(self))
+        directed = self.rows[both], self.counts[both], self.cuts[both]
+        return Paths(*directed, self.negative[rules], self.enabled[rules], self.word[rules])
+
+    def joined(self, other: "Paths") -> "Paths":
+        return Paths._make(
+            np.concatenate([getattr(self, name), getattr(other, name)]) for name in self._fields
+        )
 
     def arrays(self) -> Arrays:
         return {f"paths.{name}": array for name, array in self._asdict().items()}
@@ -117,12 +123,12 @@ def count(
         last = _body_end(rows, first)
         label, work, cut = rows[first, 1], 0, EVERYONE
         for place in range(bounds[label], bounds[label + 1]):
-            start = np.int64(starts[place])
+            start = wide(starts[place])
             # A few starts are too few to judge by, so they may overspend.
             if work > budget * (1 if place - bounds[label] >= 24 else 4):
                 cut = lot(start)
                 break
-            work += _tally(edges, start, rows[first:last], counts[first:last], np.int64(1), trail)
+            work += _tally(edges, start, rows[first:last], counts[first:last], wide(1), trail)
         for rule in range(first, last):
             cuts[rule] = cut
         first = last
@@ -177,11 +183,11 @@ def recount(
                 found = _step_back(after, near, found, rows[first, hop], far, seen, stamp)
                 near, far = far, near
             for index in range(found):
-                start = np.int64(near[index])
+                start = wide(near[index])
                 if lot(start) < cuts[first] and done[start] != last:
                     done[start] = last
-                    _tally(before, start, rows[first:last], change[first:last], np.int64(-1), trail)
-                    _tally(after, start, rows[first:last], change[first:last], np.int64(1), trail)
+                    _tally(before, start, rows[first:last], change[first:last], wide(-1), trail)
+                    _tally(after, start, rows[first:last], change[first:last], wide(1), trail)
         first = last
 
 
@@ -198,7 +204,7 @@ def _common(
         if other == end:
             return -1, place - low + 1
         if values[other] == value and value != x and value != y and value != z:
-            return np.int64(value), place - low + 1
+            return wide(value), place - low + 1
     return -1, high - low
 
 
@@ -210,7 +216,7 @@ def _bridge(
     offsets, labels, neighbours = edges
     work = 0
     for edge in range(near[0], near[1]):
-        one = np.int64(neighbours[edge])
+        one = wide(neighbours[edge])
         if one != head and one != tail:
             low, high = span(offsets, labels, one, label)
             other, probes = _common(neighbours, low, high, far[0], far[1], head, tail, one)
@@ -250,7 +256,7 @@ def apply(
     shown = np.zeros(3)
     for claim in range(len(claims)):
         shown[0] = shown[2] = 0
-        head, relation, tail = np.int64(claims[claim, 0]), claims[claim, 1], np.int64(claims[claim, 2])
+        head, relation, tail = wide(claims[claim, 0]), claims[claim, 1], wide(claims[claim, 2])
         if min(head, relation, tail) < 0 or relation >= len(bounds) - 1:
             continue
         for column in range(features.shape[1]):
@@ -278,9 +284,9 @@ def apply(
             elif length == 2:
                 one, other = _common(neighbours, near[0], near[1], far[0], far[1], head, tail, tail)[0], tail
             elif near[1] - near[0] <= far[1] - far[0]:
-                one, other = _bridge(edges, head, tail, near, np.int64(second), far)
+                one, other = _bridge(edges, head, tail, near, wide(second), far)
             else:
-                other, one = _bridge(edges, head, tail, far, np.int64(second ^ 1), near)
+                other, one = _bridge(edges, head, tail, far, wide(second ^ 1), near)
 
             own = stored and one >= 0
             ahead = totals[2 * rule, 0] - (own and lot(head) < cuts[2 * rule])
@@ -311,7 +317,7 @@ def apply(
                     features[claim, BY_LENGTH + length - 1], confidence
                 )
             # Of two rules that are about as sure, the shorter explains better.
-            slot, worth = 2 * np.int64(negative[rule]), confidence * (1 - 0.04 * length)
+            slot, worth = 2 * wide(negative[rule]), confidence * (1 - 0.04 * length)
             if worth > shown[slot]:
                 shown[slot] = worth
                 chosen[claim, slot] = rule

@@ -10,7 +10,7 @@ from kgagent.rules import traits
 from kgagent.rules.constants import Vouched
 from kgagent.rules.paths import DOUBT, Paths
 from kgagent.rules.traits import ANY, Traits, is_muted
-from kgagent.rules.walks import Floats, Longs, Trail, reach, span
+from kgagent.rules.walks import Floats, Longs, Trail, reach, span, wide
 
 VOTES = (
     "path best",
@@ -100,7 +100,7 @@ def _along_paths(edges: Edges, table: Paths, rows: Longs, entity: int, trail: Tr
         confidence = (table.counts[row, 0] + extra) / (table.counts[row, 2] + (weight if weight else DOUBT))
         if confidence >= FAINT:
             for place in range(reach(edges, entity, table.rows[row], trail)[0]):
-                end = np.uint32(nodes[3, place])
+                end = nodes[3, place]
                 _cast(votes, end, 0, confidence)
                 votes[end, 2] += confidence * mass[3, end]
                 votes[end, 3] += mass[3, end]
@@ -116,7 +116,7 @@ def _by_own_traits(
     kinds, values, together, _, muted = table
     anything, last = traits.run_of(kinds, label)
     met = np.empty(len(offsets), np.int32)
-    size = traits.traits_of(edges, table, entity, (np.int64(label), -2), np.int64(8), room[: traits.MOST])
+    size = traits.traits_of(edges, table, entity, (wide(label), -2), wide(8), room[: traits.MOST])
     for trait in range(size):
         kind, value, place = room[trait, 0], room[trait, 1], room[trait, 2]
         low = high = 0
@@ -159,8 +159,8 @@ def _by_their_traits(
     # A trait is tallied at the first of the edges that lead to its holders.
     met, found = np.empty((min(end - begin, 4 * READ) * traits.MOST, 2), np.int64), 0
     for edge in range(begin, end, stride):
-        answer = np.int64(neighbours[edge])
-        size = traits.traits_of(edges, table, answer, (label ^ 1, entity), np.int64(8), room[: traits.MOST])
+        answer = wide(neighbours[edge])
+        size = traits.traits_of(edges, table, answer, (label ^ 1, entity), wide(8), room[: traits.MOST])
         for trait in range(size):
             kind, value = room[trait, 0], room[trait, 1]
             if kind == traits.TYPE or value == ANY:

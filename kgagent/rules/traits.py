@@ -13,7 +13,7 @@ import numpy as np
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Ids
 from kgagent.rules.paths import DOUBT, set_fact
-from kgagent.rules.walks import Floats, Longs, bisect, holds, span
+from kgagent.rules.walks import Floats, Longs, bisect, holds, span, wide
 
 ANY = -1
 TYPE = -1  # The label of a trait that is a type.
@@ -88,7 +88,7 @@ def find(values: Ids, low: int, high: int, value: int) -> int:
 
 @compiled
 def run_of(labels: Ids, label: int) -> tuple[int, int]:
-    low = bisect(labels, np.int64(0), len(labels), label)
+    low = bisect(labels, wide(0), len(labels), label)
     return low, bisect(labels, low, len(labels), label + 1)
 
 
@@ -111,7 +111,7 @@ def traits_of(
                 size += 1
     low, end = offsets[entity], offsets[entity + 1]
     while low < end:
-        label = np.int64(labels[low])
+        label = wide(labels[low])
         high = bisect(labels, low, end, label + 1)
         first, last = run_of(kinds, label)
         own = label >> 1 == hidden[0] >> 1
@@ -125,7 +125,7 @@ def traits_of(
         taken = min(total if total <= 4 * few else few, len(into) - size)
         for step in range(taken):
             edge = low + (step if taken == total else step * total // taken)
-            value = np.int64(neighbours[edge + (edge >= gap)])
+            value = wide(neighbours[edge + (edge >= gap)])
             into[size, 0], into[size, 1], into[size, 3] = label, value, value
             into[size, 2] = find(values, first, last, value)
             size += 1
@@ -274,12 +274,12 @@ def apply(
     for claim in range(len(claims)):
         best, worst = 0.0, CLEAR
         for side in range(2):
-            entity, constant = np.int64(claims[claim, 2 * side]), np.int64(claims[claim, 2 - 2 * side])
+            entity, constant = wide(claims[claim, 2 * side]), wide(claims[claim, 2 - 2 * side])
             label = 2 * claims[claim, 1] + side
             anything, last = run_of(table.labels, label)
             if entity < 0 or label < 0 or anything == last:
                 continue
-            room = space[: traits_of(edges, table, entity, (label, constant), np.int64(4), space)]
+            room = space[: traits_of(edges, table, entity, (label, constant), wide(4), space)]
             holders, everyone = _count(edges, table, (entity, label, constant), anything, room)
             for trait in range(len(room) if len(muted) else 0):
                 if is_muted(muted, label, constant, room[trait, 0], room[trait, 1]):
@@ -293,6 +293,8 @@ def apply(
             for trait in range(len(room)):
                 support, known, cases = room[trait, 4], room[trait, 5], room[trait, 6]
                 confidence, shortfall = support / (cases + DOUBT), (known * base + 1) / (support + 0.5)
+                if room[trait, 1] == ANY:
+                    confidence *= 0.8  # A named value explains better than "has some value".
                 # A rule that does no better than the base rate explains nothing.
                 if known and support >= 2 and support > 1.2 * known * base and confidence > best:
                     slot, best = 1, confidence

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ Floats = NDArray[np.float32]
 Longs = NDArray[np.int64]
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+# numba compiles a function anew for each width of integer, and for each constant, that it is given.
+wide = cast(Callable[[Any], int], np.int64)
 
 LOOKUP = 12  # What finding an entity's edges costs, in edges followed.
 

@@ -12,7 +12,7 @@ from kgagent.graph.index import Arrays, Edges, Graph, Ids
 from kgagent.progress import task
 from kgagent.rules import Rules
 from kgagent.rules.ranking import Poll
-from kgagent.rules.walks import in_threads, span
+from kgagent.rules.walks import in_threads, span, wide
 from kgagent.settings import Effort
 from kgagent.verify import reranking
 from kgagent.verify.reranking import Floats, Lists
@@ -103,7 +103,7 @@ class Predictor:
                 logits[top].clip(-30) - usual,
                 top == entity,
                 _likeness(graph.edges, self._vectors, entity, label, top),
-                _squashed(self._embedding.features(rows)),
+                self._embedding.score(rows),
                 _squashed(self._rules.evidence(graph, rows, label & 1)),
             ]
         )
@@ -213,7 +213,7 @@ def _likeness(edges: Edges, vectors: Floats, entity: int, label: int, targets: N
                 peers = range(low, high, 1 + (high - low - 1) // PEERS)
                 best, total = -1.0, 0.0
                 for edge in peers:
-                    cosine = _cosine(vectors, other, np.int64(neighbours[edge]))
+                    cosine = _cosine(vectors, other, wide(neighbours[edge]))
                     best, total = max(best, cosine), total + cosine
                 found[place, 2 * side], found[place, 2 * side + 1] = best, total / len(peers)
         found[place, 4] = _cosine(vectors, entity, target)

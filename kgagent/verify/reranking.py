@@ -109,9 +109,9 @@ def _softmax(logits: Floats) -> Floats:
 def _forward(network: Arrays, lists: Lists) -> tuple[Floats, Floats]:
     count, places, width = lists.features.shape
     flat = lists.features.reshape(-1, width)
-    hidden = (flat @ network["inner"]).reshape(count, places, -1)
-    hidden += (network["bias"] + network["label"][lists.labels])[:, None]
-    hidden = np.maximum(hidden, 0, out=hidden).reshape(len(flat), -1)
+    inputs = (flat @ network["inner"]).reshape(count, places, -1)
+    inputs += (network["bias"] + network["label"][lists.labels])[:, None]
+    hidden = np.maximum(inputs, 0, out=inputs).reshape(len(flat), -1)
     added = hidden @ network["outer"] + flat @ network["direct"]
     return _softmax(lists.prior + added.reshape(count, places)), hidden
 
