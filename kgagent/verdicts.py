@@ -102,3 +102,9 @@ class Verdict:
     @property
     def tail(self) -> str:
         return self.claim.tail
+
+    def _repr_html_(self) -> str:
+        """Draw it in a notebook."""
+        from kgagent.report import verdict_html
+
+        return verdict_html(self)

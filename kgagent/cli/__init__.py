@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from kgagent.cli import changing, checking, console, curating, demo, documents, history
+from kgagent.cli import changing, checking, console, curating, demo, documents, history, rules, serving
 from kgagent.errors import KgagentError
 
 app = typer.Typer(
@@ -15,9 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (demo, checking, changing, history, curating):
+for commands in (demo, checking, changing, history, curating, serving):
     app.add_typer(commands.app)
 app.add_typer(documents.app, name="docs")
+app.add_typer(rules.app, name="rules")
 
 
 def main() -> None:

@@ -58,6 +58,7 @@ def verify(
     keep: Annotated[
         Path | None, typer.Option(help="Write the supported rows here, in the input's shape.")
     ] = None,
+    report: options.Report = None,
     llm: options.Llm = None,
     llm_budget: options.Budget = None,
     prior: options.Prior = None,
@@ -73,14 +74,15 @@ def verify(
     from kgagent import formats
 
     started = time.monotonic()
-    options.refuse_overwrite([output, keep], [claims, names, *(graph or ()), *(docs or ())])
+    options.refuse_overwrite([output, keep, report], [claims, names, *(graph or ()), *(docs or ())])
+    options.checked_report(report)
     if accept and not workspace:
         raise InputError("--accept needs a workspace to add to. Give one with -w.")
     formats.read_claims(str(claims), layout or formats.Layout())  # Fail now, not after building a graph.
     if keep:
         formats.check_kept_path(str(claims), keep)
     resume = output and output.with_name(f"{output.name}.partial")
-    kept, supported, problems = [], [], []
+    kept, held, problems = [], [], []
     with ExitStack() as stack:
         write = (
             stack.enter_context(formats.verdict_writer(output)) if output or not sys.stdout.isatty() else None
@@ -101,11 +103,13 @@ def verify(
                 for verdict in verdicts:
                     display.show(verdict, agent)
             kept += [verdict.verdict == "supported" for verdict in verdicts] if keep else []
-            supported += [verdict for verdict in verdicts if verdict.verdict == "supported"] if accept else []
+            held += [one for one in verdicts if report or (accept and one.verdict == "supported")]
             problems += [verdict.explanation for verdict in verdicts if verdict.verdict == "error"]
     summary = run.summary
     if keep:
         formats.write_kept(str(claims), layout or formats.Layout(agent.settings.encoding), kept, keep)
+    if report:
+        agent.report(held, report, summary=summary)
     if resume and not summary.failures:
         shutil.rmtree(resume, ignore_errors=True)
     console.summarise(summary, time.monotonic() - started)
@@ -113,7 +117,9 @@ def verify(
         console.note(f"Kept {console.count(sum(kept), 'row')} in {keep}; {_left_out(summary.verdicts)}.")
     if accept:
         with agent:
-            receipt = agent.accept(supported, why=f"verify {claims.name}")
+            receipt = agent.accept(
+                [one for one in held if one.verdict == "supported"], why=f"verify {claims.name}"
+            )
         problems += receipt.problems
         console.acknowledge(receipt, aside=True)
     console.complain([problem for problem in (*agent.skipped, *problems) if problem not in summary.failures])
@@ -175,6 +181,25 @@ def predict(
             else:
                 display.say(f"{one.probability:.2f}  {one.name}")
                 display.say(one.explanation, 6, dim=True)
+
+
+@app.command()
+@options.reads_files
+def report(
+    verdicts: Annotated[Path, typer.Argument(help="A file that `verify` or `audit` wrote.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help=".html or .md.")],
+    workspace: options.AnyWorkspace = None,
+    layout: "kgagent.Layout | None" = None,
+) -> None:
+    """Turn verdicts into a report. With their workspace, it shows names and the quotes in context."""
+    from kgagent import formats
+
+    options.refuse_overwrite([output], [verdicts])
+    with options.opened(workspace) as agent:
+        agent.report(
+            formats.read_verdicts(verdicts, layout or formats.Layout(agent.settings.encoding)), output
+        )
+    console.note(f"Wrote {output}.")
 
 
 def _left_out(verdicts: Counter[str]) -> str:

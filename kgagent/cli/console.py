@@ -46,9 +46,9 @@ def dump(record: object) -> None:
 
 
 def summarise(summary: "Summary", seconds: float) -> None:
-    note(f"{count(summary.verdicts.total(), 'claim')} in {seconds:.1f} s: {_counts(summary.verdicts)}.")
-    note(f"Reasons: {_counts(summary.reasons)}.")
-    note(f"Stages used: {_counts(summary.stages) or 'none'}.")
+    note(f"{count(summary.verdicts.total(), 'claim')} in {seconds:.1f} s: {counts(summary.verdicts)}.")
+    note(f"Reasons: {counts(summary.reasons)}.")
+    note(f"Stages used: {counts(summary.stages) or 'none'}.")
     if summary.llm_calls or summary.llm_cached:
         calls = f"{count(summary.llm_calls, 'call')}, {summary.llm_cached:,} from the cache"
         note(f"LLM: {summary.llm}, {calls}, {summary.tokens_in:,} tokens in, {summary.tokens_out:,} out.")
@@ -95,9 +95,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _counts(counts: Mapping[str, int]) -> str:
+def counts(tally: Mapping[str, int]) -> str:
     return ", ".join(
-        f"{number:,} {name}" for name, number in sorted(counts.items(), key=lambda item: -item[1])
+        f"{number:,} {name}" for name, number in sorted(tally.items(), key=lambda item: -item[1])
     )
 
 

@@ -104,6 +104,7 @@ def _edited(verdict: Verdict, agent: "kgagent.Agent") -> Claim | None:
 def audit(
     workspace: options.Workspace,
     output: options.Output = None,
+    report: options.Report = None,
     llm: options.Llm = None,
     llm_budget: options.Budget = None,
 ) -> None:
@@ -111,8 +112,13 @@ def audit(
     from kgagent.formats import verdict_writer
 
     started = time.monotonic()
+    options.checked_report(report)
     with verdict_writer(output) as write, options.opened(workspace, llm=llm, llm_budget=llm_budget) as agent:
         found = agent.audit()
         write(found.verdicts)
+        if report:
+            agent.report(
+                found.verdicts, report, summary=found.summary, sections=found.sections, title="Audit"
+            )
     console.summarise(found.summary, time.monotonic() - started)
     raise typer.Exit(bool(found.summary.failures))

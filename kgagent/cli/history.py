@@ -47,10 +47,18 @@ def log(
 
 
 @app.command()
-def diff(old: int, new: int, workspace: options.Workspace, json: options.Json = False) -> None:
+def diff(
+    old: int,
+    new: int,
+    workspace: options.Workspace,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
     """Show what changed between two versions."""
     with options.opened(workspace) as agent:
         found = agent.diff(old, new)
+        if report:
+            agent.report_diff(old, new, report)
         if json:
             console.dump({part: [one._asdict() for one in rows] for part, rows in vars(found).items()})
             return

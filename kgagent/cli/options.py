@@ -23,6 +23,7 @@ Graphs = Annotated[list[Path] | None, typer.Option("--graph", help="A file of fa
 Names = Annotated[Path | None, typer.Option(help="A file of ids with their names, aliases and types.")]
 Docs = Annotated[list[Path] | None, typer.Option(help="A document, or a folder of them. May be repeated.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help=".jsonl, .csv, .tsv or .parquet.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a report: .html or .md.")]
 Llm = Annotated[
     str | None, typer.Option(metavar="MODEL", help="local, none, local:NAME, PROVIDER:NAME or a base URL.")
 ]
@@ -96,6 +97,13 @@ def opened(
             "`kgagent docs add`, or leave out -w."
         )
     return kgagent.Agent.open(workspace, **given)
+
+
+def checked_report(path: Path | None) -> None:
+    if path:
+        from kgagent.report import check_report_path
+
+        check_report_path(path)
 
 
 def refuse_overwrite(outputs: list[Path | None], inputs: list[Path | None]) -> None:

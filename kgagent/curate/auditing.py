@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kgagent.claims import Claim
+from kgagent.report import Section
 from kgagent.verdicts import Verdict
 from kgagent.verify.batch import Run, Summary
 from kgagent.verify.cascade import Cascade
@@ -17,6 +18,7 @@ _READ = 500
 class Audit:
     verdicts: list[Verdict]
     summary: Summary
+    sections: Sequence[Section] = ()
 
 
 def audited(cascade: Cascade, facts: Sequence[Claim], referee: Referee | None) -> Audit:

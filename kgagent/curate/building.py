@@ -1,14 +1,21 @@
 """Building a graph and its models from all of its facts, for `init` and `refresh`."""
 
 from collections.abc import Iterable, Sequence
+from typing import get_args
+
+import numpy as np
 
 from kgagent.claims import Declaration, Name
+from kgagent.curate.history import facts_at
 from kgagent.curate.spellings import Spellings
+from kgagent.errors import InputError
 from kgagent.formats import GraphData
-from kgagent.graph.index import Arrays, Graph
+from kgagent.graph.index import Arrays, Graph, patched
 from kgagent.settings import Effort
 from kgagent.store import tensors
 from kgagent.store.records import Change, Event, Fact
+from kgagent.store.workspace import Workspace
+from kgagent.verify.sections import prefixed, section
 
 
 def first_change(data: GraphData, names: Sequence[Name], effort: Effort) -> Change:
@@ -22,14 +29,40 @@ def first_change(data: GraphData, names: Sequence[Name], effort: Effort) -> Chan
     events = [Event(fact, True) for fact in facts]
     checkpoint = tensors.checkpoint(graph, models)
     return Change(
-        "init", "", events, list(known.values()), declarations, checkpoint=checkpoint, effort=effort
+        "init",
+        "",
+        events,
+        list(known.values()),
+        dict.fromkeys(declarations, True),
+        checkpoint=checkpoint,
+        effort=effort,
     )
+
+
+def rebuilt(workspace: Workspace, effort: Effort | None, why: str) -> Change:
+    """Return the change that rebuilds the models. It reads no model file, so it also mends a damaged one."""
+    lineage = workspace.lineage(workspace.latest())
+    effort = effort or workspace.effort(lineage)
+    declarations = [one for one, holds in workspace.declarations(lineage).items() if holds]
+    graph, models = built(
+        facts_at(workspace, lineage[-1]), workspace.names(lineage).values(), declarations, effort
+    )
+    if models and (stored := workspace.book(lineage)):
+        from kgagent.rules import Rules
+        from kgagent.rules.book import Book
+
+        arrays = section(models, "rules")
+        earlier = Rules(arrays | {"book.entries": np.frombuffer(stored, np.uint8)})
+        patched(models, prefixed("rules", Book(graph, Rules(arrays), earlier).patch()))
+    return Change("refresh", why, checkpoint=tensors.checkpoint(graph, models), effort=effort)
 
 
 def built(
     facts: Iterable[Fact], names: Iterable[Name], declarations: Iterable[Declaration], effort: Effort
 ) -> tuple[Graph, Arrays]:
     """Return the graph of these facts, and its models."""
+    if effort not in get_args(Effort):
+        raise InputError(f"{effort!r} is no effort. Choose fast, normal or best.")
     graph = Graph.build((fact.claim if fact.dated else fact.triple for fact in facts), names, declarations)
     if not len(graph):
         return graph, {}

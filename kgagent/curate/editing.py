@@ -8,7 +8,7 @@ from typing import get_args
 import orjson
 
 from kgagent.claims import Claim, Constraint, Declaration, Name, Triple
-from kgagent.curate import building, teaching
+from kgagent.curate import building, lessons
 from kgagent.curate.history import facts_at
 from kgagent.curate.spellings import Spellings
 from kgagent.errors import InputError
@@ -50,9 +50,12 @@ class Receipt:
 
 
 class Editor:
-    """Gathers one change to the cascade's version. Use it while holding the write lock."""
+    """Gathers one change to the cascade's version. Use it while holding the write lock.
 
-    def __init__(self, workspace: Workspace, cascade: Cascade) -> None:
+    Rows that are left out are noted in the `receipt`.
+    """
+
+    def __init__(self, workspace: Workspace, cascade: Cascade, receipt: Receipt) -> None:
         self._workspace = workspace
         self._cascade = cascade
         self._knowledge = cascade.knowledge
@@ -60,10 +63,10 @@ class Editor:
         self._spellings = Spellings(cascade.names)
         self._events: dict[Fact, Event] = {}
         self._facts: dict[tuple[str, str], dict[Fact, None]] = {}
-        self._labels: dict[tuple[Fact, str | None, str | None], teaching.Lesson] = {}
+        self._labels: dict[tuple[Fact, str | None, str | None], lessons.Lesson] = {}
         self._names: dict[str, Name] = {}
-        self._declarations: list[Declaration] = []
-        self.receipt = Receipt(self._snapshot.version)
+        self._declarations: dict[Declaration, bool] = {}
+        self._receipt = receipt
 
     def decide(self, claims: Sequence[Claim], *, close: bool = False, picked: bool = False) -> None:
         """Take a person's word: claims labelled false are rejected, and all others accepted."""
@@ -72,7 +75,7 @@ class Editor:
         sources = self._cascade.sources if any(claim.label is not None for claim in usable) else None
         cascade = replace(self._cascade, sources=sources, ignore_labels=True)
         chunk = cascade.examine(usable)
-        self.receipt.problems += [verdict.explanation for verdict in chunk.failed.values()]
+        self._receipt.problems += [verdict.explanation for verdict in chunk.failed.values()]
         for at, (linked, verdict) in enumerate(zip(chunk.linked, cascade.decide(chunk), strict=True)):
             claim, fact = linked.claim, self._fact(linked)
             label = Label(fact, claim.label is not False, False, claim.text, claim.source, picked)
@@ -83,7 +86,7 @@ class Editor:
             if (earlier := self._knowledge.label(linked)) and earlier[:3] == label[:3]:
                 self._labels.pop((fact, claim.text, claim.source), None)
             else:
-                found = b"" if claim.label is None else tensors.packed(teaching.findings_of(chunk, at))
+                found = b"" if claim.label is None else tensors.packed(lessons.findings_of(chunk, at))
                 self._labels[fact, claim.text, claim.source] = label, found
 
     def adopt(self, verdicts: Sequence[Verdict], *, close: bool = False) -> None:
@@ -102,7 +105,7 @@ class Editor:
                     or (broken and not close and not label)
                     or (rivals.concern(linked.claim) and rivals.of(linked))
                 ):
-                    self.receipt.held_back.append(linked.claim.triple)
+                    self._receipt.held_back.append(linked.claim.triple)
                 else:
                     self._add(self._fact(linked), by_claim[id(linked.claim)], close=close)
 
@@ -114,7 +117,7 @@ class Editor:
             if not self._remove(fact) and not any(
                 event.fact.triple == fact.triple for event in self._events.values()
             ):
-                self.receipt.problems.append(
+                self._receipt.problems.append(
                     f"{', '.join(claim.triple)}: not in the graph. Check its spelling and dates."
                 )
             said = self._snapshot.labels.get(subject(fact.triple))
@@ -138,7 +141,7 @@ class Editor:
             raise InputError(f"The constraint {kind} takes {takes or 'no value'}.")
         declaration = declaration._replace(relation=relation.name.id)
         if declaration not in self._snapshot.graph.declarations:
-            self._declarations.append(declaration)
+            self._declarations[declaration] = True
 
     def change(self, kind: Kind, why: str) -> Change | None:
         """Return the change with its models brought up to date, or None if there is nothing to change."""
@@ -153,7 +156,7 @@ class Editor:
             return None
         change = Change(kind, why, events, list(names.values()), self._declarations, labels)
         graph, gained, lost = edited(snapshot.graph, events, names, self._declarations)
-        if structure and (len(gained) or len(lost) or self._declarations):
+        if structure:
             change.patch = structure.update(graph, gained, lost)
         elif len(gained):
             facts = [*facts_at(self._workspace, snapshot.version), *(event.fact for event in events)]
@@ -161,8 +164,8 @@ class Editor:
             models = building.built(facts, graph.names.values(), graph.declarations, change.effort)
             change.checkpoint = tensors.checkpoint(*models)
         learned = sum(bool(found) for _, found in labels)
-        if learned and teaching.refit_due(self._workspace, snapshot, learned):
-            change.fusion = teaching.fitted(self._workspace, snapshot, labels)
+        if learned and lessons.refit_due(self._workspace, snapshot, learned):
+            change.fusion = lessons.fitted(self._workspace, snapshot, labels)
         return change
 
     def _usable(self, claims: Sequence[Claim], *, storing: bool = True) -> list[Claim]:
@@ -180,7 +183,7 @@ class Editor:
             else:
                 usable.append(claim)
                 continue
-            self.receipt.problems.append(str(problem))
+            self._receipt.problems.append(str(problem))
         return usable
 
     def _fact(self, linked: Linked) -> Fact:

@@ -1,49 +1,47 @@
 """Which claims a person should label next."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.claims import Claim
-from kgagent.curate import teaching
+from kgagent.claims import Claim, Name
+from kgagent.curate import lessons
+from kgagent.curate.desk import Desk
 from kgagent.curate.editing import Receipt
+from kgagent.curate.history import facts_at
+from kgagent.formats import Layout, Source
 from kgagent.verdicts import Verdict
-from kgagent.verify.cascade import Cascade
 
 
 class Queue:
     """Claims in the order in which their labels would teach most. Each decision reorders the rest.
 
-    Args:
-        cascade: Returns one for the latest version.
-        decide: Saves labelled claims.
-        reads: Whether the documents are read to order the claims, and not only to show one.
+    With no `source` they are the stored facts, for which documents are read only once they are shown.
     """
 
-    def __init__(
-        self,
-        claims: Sequence[Claim],
-        cascade: Callable[[], Cascade],
-        decide: Callable[[Sequence[Claim]], Receipt],
-        *,
-        reads: bool,
-    ) -> None:
-        self._cascade, self._decide = cascade, decide
-        first = cascade() if reads else replace(cascade(), sources=None)
+    def __init__(self, desk: Desk, source: Source | None, layout: Layout | None, who: str | None) -> None:
+        self._desk, self._who = desk, who
+        self._names: Mapping[str, Name] = {}
+        if source is None:
+            first = replace(desk.cascade(), sources=None)
+            claims = [fact.claim for fact in facts_at(desk.workspace, first.knowledge.snapshot.version)]
+        else:
+            read, self._names = desk.reader(source, layout)
+            first, claims = desk.cascade(self._names), list(read())
         self.problems: list[str] = []
         found = {}
-        for _, chunk in teaching.examined(first, claims):
+        for _, chunk in lessons.examined(first, claims):
             self.problems += [verdict.explanation for verdict in chunk.failed.values()]
             for at, (linked, label) in enumerate(zip(chunk.linked, chunk.labels, strict=True)):
                 if not label and not first.knowledge.ambiguous(linked):
-                    found[_key(linked.claim)] = linked, teaching.findings_of(chunk, at)
+                    found[_key(linked.claim)] = linked, lessons.findings_of(chunk, at)
         self._places = {key: place for place, key in enumerate(found)}
         self._claims = [linked.claim for linked, _ in found.values()]
         self._relations = [linked.relation.id for linked, _ in found.values()]
-        self._findings = teaching.stacked([rows for _, rows in found.values()])
+        self._findings = lessons.stacked([rows for _, rows in found.values()])
         self._open = np.ones(len(found), bool)
 
     def __len__(self) -> int:
@@ -53,7 +51,7 @@ class Queue:
         """Return the current verdicts of the next claims. They stay queued until decided or skipped."""
         if not len(self):
             return []
-        cascade = self._cascade()
+        cascade = self._desk.cascade(self._names)
         knowledge = cascade.knowledge
         log_odds, _ = knowledge.fusion.fuse(self._findings, self._relations, cascade.settings.prior)
         labelled = Counter(labels[-1][1].fact.relation for labels in knowledge.snapshot.labels.values())
@@ -73,6 +71,11 @@ class Queue:
     def skip(self, claim: Claim) -> None:
         if (place := self._places.get(_key(claim))) is not None:
             self._open[place] = False
+
+    def _decide(self, claims: Sequence[Claim]) -> Receipt:
+        return self._desk.edit(
+            "accept", lambda editor: editor.decide(claims, picked=True), "review", self._who, self._names
+        )
 
 
 def most_telling(

@@ -1,30 +1,45 @@
-"""Learning from labels. What the stages found about each is stored, so that a refit reads nothing again."""
+"""`teach`: learning from a fair sample of labelled claims."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from kgagent import progress
 from kgagent.claims import Claim
-from kgagent.graph.index import Arrays
+from kgagent.curate.desk import Desk
+from kgagent.curate.editing import Receipt
+from kgagent.curate.lessons import Lesson, examined, findings_of, fitted
+from kgagent.errors import InputError
+from kgagent.formats import Layout, Source
 from kgagent.store import tensors
 from kgagent.store.records import Change, Fact, Label
-from kgagent.store.snapshot import Snapshot, subject
-from kgagent.store.workspace import Workspace
-from kgagent.verify import fusion
-from kgagent.verify.batch import GRAPH_CHUNK, READING_CHUNK
 from kgagent.verify.cascade import Cascade, Chunk
-from kgagent.verify.findings import Findings
-from kgagent.verify.referee import Doubt, Referee
 
-Lesson = tuple[Label, bytes]
-
-# One more decision hardly moves a fusion that has seen hundreds, and a refit takes seconds.
-_GROWTH_BEFORE_REFIT = 0.05
+if TYPE_CHECKING:
+    from kgagent.verify.referee import Doubt, Referee
 
 
-def lessons(
-    cascade: Cascade, claims: Sequence[Claim], referee: Referee | None
+def taught(desk: Desk, labelled: Source, layout: Layout | None, who: str | None) -> Receipt:
+    read, names = desk.reader(labelled, layout)
+    claims = list(read())
+    if all(claim.label is None for claim in claims):
+        problem = next((claim.problem for claim in claims if claim.problem), None)
+        raise InputError(problem or "No claim has a label. Add a `label` column of true and false.")
+    cascade = replace(desk.cascade(names), ignore_labels=True)
+    # The slow part needs no lock: lessons stay valid if the graph changes meanwhile.
+    lessons, problems = _lessons(cascade, claims, desk.referee(cascade) if desk.names_llm else None)
+
+    def change() -> Change | None:
+        fusion = fitted(desk.workspace, desk.knowledge().snapshot, lessons)
+        return Change("teach", labels=lessons, fusion=fusion) if lessons else None
+
+    receipt = replace(desk.write(change, who), problems=problems)
+    if lessons and not desk.knowledge().snapshot.fusion:
+        receipt.advice = "The labels are kept, but learning takes at least 10, both true and false."
+    return receipt
+
+
+def _lessons(
+    cascade: Cascade, claims: Sequence[Claim], referee: "Referee | None"
 ) -> tuple[list[Lesson], list[str]]:
     """Run the stages on labelled claims. Return what can be learned from, and why the rest cannot."""
     found: dict[int, Lesson] = {}
@@ -54,63 +69,3 @@ def lessons(
         take(referee.judged([claims[place] for place in picked]), picked)
         problems += [referee.judge.stopped] if referee.judge.stopped else []
     return list(found.values()), problems
-
-
-def examined(cascade: Cascade, claims: Sequence[Claim]) -> Iterator[tuple[range, Chunk]]:
-    """Run the stages that need no LLM, and yield each chunk with the places of its claims."""
-    reads = cascade.sources and (cascade.sources.searchable or any(claim.sourced for claim in claims))
-    size = READING_CHUNK if reads else GRAPH_CHUNK
-    with progress.task("Checking claims", len(claims)) as advance:
-        for start in range(0, len(claims), size):
-            some = claims[start : start + size]
-            yield range(start, start + len(some)), cascade.examine(some)
-            advance(len(some))
-
-
-def findings_of(chunk: Chunk, at: int) -> Arrays:
-    """Return for one claim each stage's log-odds, followed by its features."""
-    ran = {stage: found for stage, found in chunk.findings.items() if not np.isnan(found.log_odds[at])}
-    return {
-        stage: np.append(found.log_odds[at], found.features[at]).astype(np.float32)
-        for stage, found in ran.items()
-    }
-
-
-def stacked(claims: Sequence[Arrays]) -> dict[str, Findings]:
-    """Join the `findings_of` many claims, as fusion takes them."""
-    findings = {}
-    for stage, width in {stage: len(row) for rows in claims for stage, row in rows.items()}.items():
-        absent = np.full(width, np.nan, np.float32)
-        # A release may change a stage's features; what was stored before is then of no use.
-        table = np.stack([row if len(row := rows.get(stage, absent)) == width else absent for rows in claims])
-        findings[stage] = Findings(table[:, 0].astype(np.float64), np.ascontiguousarray(table[:, 1:]), ())
-    return findings
-
-
-def change(workspace: Workspace, snapshot: Snapshot, taught: Sequence[Lesson]) -> Change | None:
-    """Return the version that keeps these lessons, or None if there are none."""
-    return Change("teach", labels=taught, fusion=fitted(workspace, snapshot, taught)) if taught else None
-
-
-def refit_due(workspace: Workspace, snapshot: Snapshot, new: int) -> bool:
-    seen, since = workspace.lessons(sorted(snapshot.lineage))
-    return since + new > seen * _GROWTH_BEFORE_REFIT
-
-
-def fitted(workspace: Workspace, snapshot: Snapshot, new: Sequence[Lesson]) -> Arrays:
-    """Fit fusion on the stored labels and the `new` ones. Of several on one claim, the last counts."""
-    stored = sorted(numbered for labels in snapshot.labels.values() for numbered in labels)
-    data = workspace.findings([number for number, _ in stored])
-    every = [*((label, data.get(number, b"")) for number, label in stored), *new]
-    last = {
-        (subject(one.fact.triple), one.fact[3:], one.text, one.source): (one, found) for one, found in every
-    }
-    usable = [(label, tensors.unpacked(found)) for label, found in last.values() if found]
-    if not usable:
-        return {}
-    findings = stacked([rows for _, rows in usable])
-    labels = [label for label, _ in usable]
-    holds, taught = (
-        np.array([bool(getattr(label, name)) for label in labels]) for name in ("holds", "taught")
-    )
-    return fusion.fit(findings, [label.fact.relation for label in labels], holds, taught)

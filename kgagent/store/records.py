@@ -1,6 +1,6 @@
 """What a workspace records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -65,7 +65,7 @@ class Label(NamedTuple):
         return Claim(*self.fact.triple, None, self.text, self.source, None, *dates, label=self.holds)
 
 
-Kind = Literal["init", "teach", "accept", "remove", "declare", "refresh", "rollback"]
+Kind = Literal["init", "teach", "accept", "remove", "declare", "rules", "refresh", "rollback"]
 
 
 class Version(NamedTuple):
@@ -87,21 +87,24 @@ class Change:
     """All that one version adds, written in one transaction.
 
     Attributes:
+        declarations: Each with whether it now holds.
         labels: Each with what the stages found about it, to fit fusion on; or empty.
         checkpoint: A whole graph and its models, which replace the earlier ones; built with `effort`.
         patch: A change to the models.
         fusion: The taught fusion, if it was fitted anew.
         forgets: A rollback that also takes back the rejections made since its parent.
+        book: All that people decided about rules, if that changed. The models hold it too.
     """
 
     kind: Kind
     why: str = ""
     events: Sequence[Event] = ()
     names: Sequence[Name] = ()
-    declarations: Sequence[Declaration] = ()
+    declarations: Mapping[Declaration, bool] = field(default_factory=dict)
     labels: Sequence[tuple[Label, bytes]] = ()
     checkpoint: Arrays | None = None
     effort: Effort | None = None
     patch: Patch = field(default_factory=dict)
     fusion: Arrays | None = None
     forgets: bool = False
+    book: bytes | None = None

@@ -16,6 +16,7 @@ CREATE TABLE versions (
 );
 CREATE TABLE patches (version INTEGER PRIMARY KEY, arrays BLOB NOT NULL);
 CREATE TABLE fusions (version INTEGER PRIMARY KEY, arrays BLOB NOT NULL);
+CREATE TABLE books (version INTEGER PRIMARY KEY, entries BLOB NOT NULL);
 CREATE TABLE events (
     version INTEGER NOT NULL, place INTEGER NOT NULL,
     head TEXT NOT NULL, relation TEXT NOT NULL, tail TEXT NOT NULL,
@@ -29,7 +30,8 @@ CREATE TABLE names (
 );
 CREATE INDEX names_by_version ON names (version);
 CREATE TABLE declarations (
-    version INTEGER NOT NULL, relation TEXT NOT NULL, kind TEXT NOT NULL, value TEXT NOT NULL
+    version INTEGER NOT NULL, relation TEXT NOT NULL, kind TEXT NOT NULL, value TEXT NOT NULL,
+    holds INTEGER NOT NULL
 );
 CREATE TABLE labels (
     number INTEGER PRIMARY KEY, version INTEGER NOT NULL,

@@ -75,13 +75,14 @@ def labelled(known: Labels, new: Mapping[int, Label]) -> Labels:
 
 
 def edited(
-    graph: Graph, events: Sequence[Event], names: Mapping[str, Name], declarations: Sequence[Declaration]
+    graph: Graph, events: Sequence[Event], names: Mapping[str, Name], declarations: Mapping[Declaration, bool]
 ) -> tuple[Graph, Ids, Ids]:
     """Return the graph after these events, and the rows that it gained and lost."""
-    if names or declarations:
-        graph = replace(
-            graph, names={**graph.names, **names}, declarations=(*graph.declarations, *declarations)
-        )
+    if names:
+        graph = replace(graph, names={**graph.names, **names})
+    if declarations:
+        every = {**dict.fromkeys(graph.declarations, True), **declarations}
+        graph = replace(graph, declarations=tuple(one for one, holds in every.items() if holds))
     if not events:
         return graph, np.zeros((0, 3), np.int32), np.zeros((0, 3), np.int32)
     graph, rows = graph.extended([event.fact.triple for event in events])

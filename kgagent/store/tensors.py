@@ -23,7 +23,7 @@ def packed(arrays: Arrays) -> bytes:
 
 
 def unpacked(data: bytes) -> Arrays:
-    return safetensors.load(data)
+    return dict(sorted(safetensors.load(data).items()))  # Its own order changes from run to run.
 
 
 def packed_patch(patch: Patch) -> bytes:

@@ -100,13 +100,15 @@ class Workspace:
         self._insert("versions", [(*version, file, change.effort, change.forgets)])
         self._insert("events", [(number, n, *e.fact, *e[1:]) for n, e in enumerate(change.events)])
         self._insert("names", [(number, *n[:3], _json(n.aliases), _json(n.types)) for n in change.names])
-        self._insert("declarations", [(number, *declaration) for declaration in change.declarations])
+        self._insert("declarations", [(number, *one, holds) for one, holds in change.declarations.items()])
         self._insert("labels", [(n, number, *label.fact, *label[1:]) for n, (label, _) in labels])
         self._insert("findings", [(n, found) for n, (_, found) in labels if found])
         if change.patch:
             self._insert("patches", [(number, tensors.packed_patch(change.patch))])
         if change.fusion is not None:
             self._insert("fusions", [(number, tensors.packed(change.fusion))])
+        if change.book:
+            self._insert("books", [(number, change.book)])
         return version
 
     def latest(self) -> int:
@@ -147,9 +149,16 @@ class Workspace:
             for id, name, description, aliases, types in self._rows(query, _json(versions))
         }
 
-    def declarations(self, versions: Sequence[int]) -> tuple[Declaration, ...]:
-        query = f"SELECT relation, kind, value FROM declarations WHERE {_AMONG} ORDER BY rowid"
-        return tuple(Declaration(*row) for row in self._rows(query, _json(versions)))
+    def declarations(self, versions: Sequence[int]) -> dict[Declaration, bool]:
+        """Return each constraint that these versions speak of, with whether it holds after them."""
+        query = f"SELECT relation, kind, value, holds FROM declarations WHERE {_AMONG} ORDER BY rowid"
+        return {Declaration(*row[:3]): bool(row[3]) for row in self._rows(query, _json(versions))}
+
+    def book(self, versions: Sequence[int]) -> bytes | None:
+        rows = self._rows(
+            f"SELECT entries FROM books WHERE {_AMONG} ORDER BY version DESC LIMIT 1", _json(versions)
+        )
+        return bytes(rows[0][0]) if rows else None
 
     def labels(self, versions: Sequence[int], after: int = 0) -> dict[int, Label]:
         """Return by number the labels of these versions, and rejections, which outlive a rollback."""

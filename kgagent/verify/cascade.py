@@ -183,7 +183,7 @@ class Cascade:
         claim, settings = linked.claim, self.settings
         if label.holds:
             probability, signals = max(SURE, settings.supported), {"person": round(logit(SURE), 3)}
-            stored = self.knowledge.graph.contains(np.array([linked.row], np.int32))[0]
+            stored = self.knowledge.stores(linked.ids)
             words = (
                 "It is in the graph, and a person confirmed it." if stored else "A person labelled it true."
             )

@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from kgagent.claims import Claim, Name, Triple
 from kgagent.graph.linking import Linker, Match
 from kgagent.graph.wording import Wording
@@ -123,10 +125,16 @@ class Knowledge:
             same_text = (label.text, label.source) == (claim.text, claim.source)
             if not same_text and (claim.sourced if label.holds else label.taught and label.claim.sourced):
                 continue
-            span = Span.parse(label.fact.valid_from, label.fact.valid_to)
-            if span.covers(linked.span) or (label.holds and linked.span == ALWAYS):
+            covered = Span.parse(label.fact.valid_from, label.fact.valid_to).covers(linked.span)
+            if label.holds and not label.taught:
+                # A confirmation lasts only as long as its fact, which a newer value may have closed.
+                covered = covered and any(span.covers(linked.span) for span in self.times(linked))
+            if covered or (label.holds and linked.span == ALWAYS):
                 return label
         return None
+
+    def stores(self, triple: Triple) -> bool:
+        return bool(self.graph.contains(np.array([self.link(Claim(*triple)).row], np.int32))[0])
 
     def times(self, linked: Linked) -> tuple[Span, ...]:
         """Return when the graph says that a stored claim holds."""

@@ -46,7 +46,9 @@ def assert_whole(folder, at_least):
         assert agent.version >= at_least
         towns = [fact for fact in facts(agent) if fact[0].startswith("town ")]
         assert len(towns) == 2 * (agent.version - 1)
-        assert facts(agent) == {fact.triple for fact in facts_at(agent._workspace, agent.version)}
+        assert facts(agent) == {
+            fact.triple for fact in facts_at(store.Workspace(agent.folder), agent.version)
+        }
         if towns:
             assert agent.predict(f"town {agent.version - 1}", "borders", limit=1)
 
@@ -89,7 +91,9 @@ def test_any_history_equals_a_plain_set(built_workspace, tmp_path):
         def memory_and_disk_agree_with_the_set(self):
             version, verdicts = self.agent.version, self.agent.verify(PROBES)
             assert facts(self.agent) == self.sets[version]
-            assert {fact.triple for fact in facts_at(self.agent._workspace, version)} == self.sets[version]
+            assert {fact.triple for fact in facts_at(store.Workspace(self.folder), version)} == self.sets[
+                version
+            ]
             assert self.verdicts.setdefault(version, verdicts) == verdicts
 
     chosen = settings(max_examples=12, stateful_step_count=15, deadline=None, derandomize=True)
