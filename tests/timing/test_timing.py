@@ -138,12 +138,23 @@ def test_results_depend_on_neither_the_batch_nor_repeated_facts():
     assert together.points == [one.points[0] for one in alone]
 
 
-def test_time_neither_gets_a_claim_supported_nor_lets_a_doubted_one_be():
-    fits, doubted = dated("Ann", "plays for", "club 1", 1923, 1926), dated("Ann", "plays for", "club 0", 1930)
-    found = assess(LIVES, fits, fits, doubted, dated("Ann", "plays for", "club 1"))
-    others = np.array([1.5, 3, 9, 9])
+def test_neither_dates_nor_triple_make_up_for_the_other():
+    fits, open_, doubted = (
+        dated("Ann", "plays for", "club 1", year, year + 3) for year in (1923, 1927, 1945)
+    )
+    unknown, undated = dated("Ann", "likes", "club 1", 1930), dated("Ann", "plays for", "club 1")
+    found = assess(LIVES, fits, fits, open_, doubted, unknown, undated)
+    others = np.array([1.5, 3, 9, 9, 9, 9])
     totals = np.minimum(others + np.nan_to_num(found.log_odds), ceilings(found, others))
-    assert (totals > DECIDED).tolist() == [False, True, False, True]
+    assert (totals > DECIDED).tolist() == [False, True, False, False, True, True]
+
+
+def test_verdicts_follow_accepted_dates(agent):
+    assert agent.check(*TOO_EARLY.triple, valid_from="1890").verdict == "uncertain"
+    agent.accept(lives(50))
+    verdict = agent.check(*TOO_EARLY.triple, valid_from="1890")
+    assert (verdict.verdict, verdict.reason) == ("refuted", "contradicted") and verdict.signals["time"] < 0
+    assert "time" not in agent.check(*TOO_EARLY.triple).signals
 
 
 @pytest.mark.parametrize("circle", [Circle(HEAD, 0), Circle(HEAD, 1), Circle(TAIL, 1), Circle(PAIR, 1)])
@@ -152,7 +163,7 @@ def test_nearest_gaps_match_brute_force(circle):
     ends = np.array([[rng.randrange(8), rng.randrange(8)] for _ in range(40)])
     facts = Facts(0, ends, np.array([Span.parse(str(rng.randrange(-30, 30)), None) for _ in ends]))
     queries = Queries(0, facts.ends, facts.years[None] + 3, np.arange(len(facts)))
-    nearest, _ = Dates(facts, circle, 0, None).measures(queries, 0)
+    nearest, *_ = Dates(facts, circle, 0, None).measures(queries, 0)
     expected = {}
     for own, (head, tail) in enumerate(facts.ends.tolist()):
         wanted = ([head], [tail], [head, tail])[circle.around]

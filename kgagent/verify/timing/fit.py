@@ -32,7 +32,7 @@ class Term(NamedTuple):
     circle: Circle | None
     ours: int
     theirs: int = 0
-    median: bool = False
+    number: int = 0
 
 
 class Fitted(NamedTuple):
@@ -147,9 +147,8 @@ class Fit:
                     mask = _folds(facts.ends) == hidden if hidden >= 0 else None
                     self._dates[key] = Dates(facts, circle, theirs, mask)
                 for ours in range(2 - events):
-                    for median, measure in enumerate(self._dates[key].measures(queries, ours)):
-                        if not median or ours == theirs:
-                            yield Term(circle, ours, theirs, bool(median)), measure
+                    for number, measure in enumerate(self._dates[key].measures(queries, ours)):
+                        yield Term(circle, ours, theirs, number), measure
 
 
 def _backfit(measures: dict[Term, Measure], count: int) -> dict[Term, Floats]:

@@ -70,13 +70,15 @@ class Dates:
         places = np.flatnonzero(known if hidden is None else known & ~hidden)
         values = circle.keys(facts.ends[places], stored=True) * _WIDTH + facts.years[places, end].astype(int)
         order = values.argsort(kind="stable")
-        self._circle, self._relation = circle, facts.relation
+        self._circle, self._end, self._relation = circle, end, facts.relation
         self._values, self._places = values[order], places[order]
         self._ranks = np.full(len(facts) + 1, len(values))
         self._ranks[self._places] = np.arange(len(values))
 
     def measures(self, queries: Queries, end: int) -> Iterator[Measure]:
-        """Yield the gap from the claims' start or end to the nearest of these dates, then to their median."""
+        """Yield gaps from the claims' start or end: to the nearest of these dates, then, if they are
+        starts or ends likewise, to the first, the median and the last.
+        """
         values, years = self._values, queries.years[:, :, end]
         base = self._circle.keys(queries.ends, stored=False) * _WIDTH
         low, high = values.searchsorted(base - _WIDTH // 2), values.searchsorted(base + _WIDTH // 2)
@@ -96,5 +98,5 @@ class Dates:
         before, after = np.maximum(after - 1, low), np.minimum(after, high - 1)
         before, after = before + (before >= own), after + (after >= own)
         yield measure(np.where(sought - values[before] <= values[after] - sought, before, after))
-        middle = (low + high - 1) // 2
-        yield measure(np.broadcast_to(middle + (middle >= own), sought.shape))
+        for place in (low, (low + high - 1) // 2, high - 1) if end == self._end else ():
+            yield measure(np.broadcast_to(place + (place >= own), sought.shape))

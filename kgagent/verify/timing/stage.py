@@ -23,8 +23,10 @@ from kgagent.verify.timing.timeline import Floats, Timeline, during, on, years
 FEATURES = ("fit", "order", "other time")
 
 _UNDECIDED = 2.0  # Log-odds that give no verdict by themselves.
+_SURE_TRIPLE = math.log(4)  # The odds of right dates, given a true triple: one false claim in four has that.
 _RULED_OUT = -6.0
 _TELLING = 1.0  # A fit is put into words from here on.
+_OPEN = Point(0, "no evidence", "The graph's other dates neither confirm nor rule out its own.")
 _UNKNOWN: Bounds = -math.inf, math.inf
 
 
@@ -89,7 +91,7 @@ class Timing:
             order, breach = self._order(claim, standing.exact)
             other_time, elsewhen = self._other_time(claim, standing.others)
             fit, remark = fits.get(place, (math.nan, None))
-            found = (breach, elsewhen, None if breach else remark)
+            found = (breach, elsewhen, None if breach or (elsewhen and remark == _OPEN) else remark)
             results.append(([fit, order, other_time], [point for point in found if point]))
         return results
 
@@ -125,15 +127,18 @@ class Timing:
         weights = np.where(mild, _UNDECIDED * raw / (_UNDECIDED**4 + raw**4) ** 0.25, raw)
         anchors = np.where((raw > 0)[:, None], towards, against).tolist()
         return {
-            place: (weight, self._remark(claims[place], weight, *anchor) if abs(weight) >= _TELLING else None)
+            place: (weight, self._remark(claims[place], weight, *anchor))
             for place, weight, anchor in zip(places, weights.tolist(), anchors, strict=True)
+            if not math.isnan(weight)
         }
 
-    def _remark(self, claim: Linked, weight: float, relation: int, place: int) -> Point | None:
+    def _remark(self, claim: Linked, weight: float, relation: int, place: int) -> Point:
+        if abs(weight) < _TELLING or (weight > 0 and relation < 0):
+            return _OPEN
         name, dates = self._voice.relation(claim.row[1]), during(claim.span)
         if relation < 0:
             words = f"Few {name} facts in the graph have dates like its own, {dates}."
-            return Point(-1, "implausible", words) if weight < 0 else None
+            return Point(-1, "implausible", words)
         clause, fact = self._fact(relation, place)
         if weight > 0:
             # It informs and takes no side, as the triple itself may still be false.
@@ -205,12 +210,12 @@ class Timing:
 def ceilings(found: Findings, others: Floats) -> Floats:
     """Return the most log-odds that each claim may have, given those from all `others` but time.
 
-    Dates that fit cannot be what gets a claim supported, and nor can a likely triple be supported
-    for a time that the graph speaks against.
+    A claim holds only if its triple and its dates both do, so neither can make up for the other.
+    Where the graph knows nothing of the dates, the verdict is that of the triple.
     """
-    doubted = [any(point.side < 0 for point in points) for points in found.points]
-    highest = np.where(doubted, _UNDECIDED + np.minimum(found.log_odds, 0), np.maximum(others, _UNDECIDED))
-    return np.where(np.isnan(found.log_odds), math.inf, highest)
+    measured = np.isfinite(found.features).any(axis=1)
+    highest = np.minimum(found.log_odds + _SURE_TRIPLE, np.maximum(others, _UNDECIDED))
+    return np.where(measured, highest, math.inf)
 
 
 def _stated(claim: Linked) -> bool:
