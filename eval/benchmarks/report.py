@@ -1,7 +1,8 @@
 """How soon a large report opens, and how well its estimate of the wrong share holds."""
 
-import shutil
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from dataclasses import replace
@@ -57,9 +58,7 @@ def estimates(verdicts: list[Verdict]) -> None:
 
 
 def opening(verdicts: list[Verdict], agent: Agent, claims: int, path: Path) -> None:
-    """Repeat the verdicts, each with a quote in context added, and time the page until it is painted."""
-    from playwright.sync_api import sync_playwright
-
+    """Repeat the verdicts, each with a quote in context added, and time writing and opening the page."""
     text = "The quoted sentence stands in the middle of a paragraph, as it would in a real source. " * 9
     quote = Quote(
         "source.txt", 348, 521, text[348:521], "https://example.org/#:~:text=The%20quoted", "neutral"
@@ -68,21 +67,17 @@ def opening(verdicts: list[Verdict], agent: Agent, claims: int, path: Path) -> N
     start = time.perf_counter()
     write_report(path, batch, about={}, names=lambda id: agent.name(id).name, context=lambda quote: text)
     figures = {"MB": path.stat().st_size / 1e6, "write s": time.perf_counter() - start}
-    painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-    opens, searches = [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(3):
-            page = browser.new_page()
-            start = time.perf_counter()
-            page.goto(path.as_uri())
-            page.wait_for_selector("#rows summary")
-            page.evaluate(painted)
-            opened = time.perf_counter()
-            page.fill("#search", "writer")
-            page.evaluate(painted)
-            opens.append(opened - start)
-            searches.append(time.perf_counter() - opened)
-            page.close()
-    figures |= {"open s": statistics.median(opens), "first search s": statistics.median(searches)}
-    report(f"{claims:,} claims", figures)
+    report(f"{claims:,} claims", figures | {"open s": statistics.median(_shoot(path) for _ in range(3))})
+
+
+def _shoot(page: Path) -> float:
+    """Return the seconds from starting a fresh Chromium to its screenshot of the loaded page."""
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync"
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags += " --no-sandbox"
+    with tempfile.TemporaryDirectory() as profile:
+        outputs = f"--user-data-dir={profile}", f"--screenshot={profile}/page.png"
+        start = time.perf_counter()
+        subprocess.run(["chromium", *flags.split(), *outputs, page.as_uri()], check=True, capture_output=True)
+        return time.perf_counter() - start

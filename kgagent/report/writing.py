@@ -94,7 +94,7 @@ def asset(name: str) -> str:
 
 def _embedded(data: object) -> str:
     """With no `<` in it, JSON can neither end its script element nor open a comment."""
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _markdown(value: object) -> str:
