@@ -1,5 +1,6 @@
 """Commands for a workspace's documents."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -25,9 +26,9 @@ def add(
 
 @app.command("list")
 def list_documents(workspace: options.Workspace) -> None:
-    """List each document's id, length and title."""
+    """List each document's id, length and title, then those of fetched pages."""
     with options.opened(workspace) as agent:
-        for document in agent.documents:
+        for document in chain(agent.documents, agent.documents.snapshots()):
             console.row(document.id, len(document.text), document.title or "")
 
 
@@ -38,7 +39,9 @@ def remove(
 ) -> None:
     """Remove documents from the workspace. Their files stay."""
     with options.opened(workspace) as agent:
-        for id in dict.fromkeys([agent.documents.find(source).id for source in sources]):
+        for id in dict.fromkeys(
+            [(agent.documents.get(source) or agent.documents.find(source)).id for source in sources]
+        ):
             console.row(f"Removed {agent.documents.remove(id).id}.")
 
 
