@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kgagent.agent import Agent
@@ -55,7 +55,7 @@ def verified(
     documents: Iterable[GraphDocument],
     agent: Agent | None = None,
     *,
-    keep: Collection[Outcome] = ("supported",),
+    keep: Sequence[Outcome] = ("supported",),
 ) -> list[GraphDocument]:
     """Return copies of GraphDocuments with only the relationships whose verdict is one to `keep`.
 

@@ -11,6 +11,7 @@ import orjson
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
 
 from kgagent.agent import Agent
 from kgagent.claims import Claim
@@ -53,6 +54,7 @@ def application(agent: Agent, access: Access | None = None) -> FastAPI:
     app.add_middleware(Guard, access=access)
     app.add_exception_handler(KgagentError, _explain)
     app.add_exception_handler(RequestValidationError, _explain)
+    app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
     for routes in (
         _checking(agent),
         uploads.routes(agent, jobs),

@@ -32,7 +32,7 @@ class Fact(Strict):
     head: Text = Field(examples=["Marie Curie"])
     relation: Text = Field(examples=["born in"])
     tail: Text = Field(examples=["Warsaw"])
-    valid_from: Text | None = Field(None, description="Such as 1903, 1903-05 or 1903-05-03.")
+    valid_from: Text | None = Field(default=None, description="Such as 1903, 1903-05 or 1903-05-03.")
     valid_to: Text | None = None
 
 
@@ -40,15 +40,17 @@ class Claim(Fact):
     """A fact to check."""
 
     id: Text | None = None
-    text: Text | None = Field(None, description="Its passage. The claim then holds only if that states it.")
-    source: Text | None = Field(None, description="The stored document that must state it.")
-    provider: Text | None = Field(None, description="Who asserts it.")
+    text: Text | None = Field(
+        default=None, description="Its passage. The claim then holds only if that states it."
+    )
+    source: Text | None = Field(default=None, description="The stored document that must state it.")
+    provider: Text | None = Field(default=None, description="Who asserts it.")
 
 
 class Decision(Claim):
     """A fact to add, or to reject."""
 
-    label: bool | None = Field(None, description="False rejects it. Either value is learned from.")
+    label: bool | None = Field(default=None, description="False rejects it. Either value is learned from.")
 
 
 class Check(Claim):
@@ -61,23 +63,30 @@ class Batch(Strict):
 
 
 class Ruling(Strict):
-    job: str | None = Field(None, description="Whose queue it is; by default, that of the stored facts.")
+    job: str | None = Field(
+        default=None, description="Whose queue it is; by default, that of the stored facts."
+    )
     claim: Claim
     decision: Literal["accept", "reject", "edit", "skip"]
-    right: Claim | None = Field(None, description="For `edit`: what is accepted in the claim's place.")
+    right: Claim | None = Field(
+        default=None, description="For `edit`: what is accepted in the claim's place."
+    )
 
 
 class Write(Strict):
     why: Why = ""
-    who: Text | None = Field(None, description="Who decided, for the log.")
+    who: Text | None = Field(default=None, description="Who decided, for the log.")
 
 
 class Acceptance(Write):
     claims: list[Decision] = Field(max_length=MOST_CLAIMS)
     only_supported: bool = Field(
-        False, description="Check them, and take the supported ones. Else all are taken on a person's word."
+        default=False,
+        description="Check them, and take the supported ones. Else all are taken on a person's word.",
     )
-    close: bool = Field(False, description="A fact with valid_from ends the open-ended values before it.")
+    close: bool = Field(
+        default=False, description="A fact with valid_from ends the open-ended values before it."
+    )
 
 
 class Removal(Write):
@@ -139,12 +148,12 @@ class Job(BaseModel):
     id: str
     name: str
     state: Literal["queued", "running", "done", "failed"] = "queued"
-    step: str = Field("", description="What it is doing; `done` and `total` count that step.")
+    step: str = Field(default="", description="What it is doing; `done` and `total` count that step.")
     done: int = 0
     total: int | None = None
     version: int | None = None
-    verdicts: dict[str, int] = Field({}, description="How many of each, once it is done.")
-    failures: list[str] = Field([], description="Why it failed, or why a stage stopped early.")
+    verdicts: dict[str, int] = Field(default={}, description="How many of each, once it is done.")
+    failures: list[str] = Field(default=[], description="Why it failed, or why a stage stopped early.")
 
 
 def records(claims: list[Any]) -> list[dict[str, Any]]:

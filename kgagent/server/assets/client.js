@@ -71,14 +71,14 @@ export function notify(text, bad = false) {
   fading = setTimeout(() => $("notice").replaceChildren(), 4000 + 60 * text.length);
 }
 
-export function acknowledge(receipt) {
+export function acknowledge(receipt, what) {
   const done = [
     receipt.added && `${count(receipt.added, "fact")} added`,
     receipt.removed && `${count(receipt.removed, "fact")} removed`,
     receipt.labels && `${count(receipt.labels, "label")} kept`,
   ].filter(Boolean);
   const lines = [
-    receipt.changed ? `Version ${receipt.version}: ${done.join(", ") || "done"}.` : "Nothing changed.",
+    receipt.changed ? (what ?? `Version ${receipt.version}: ${done.join(", ") || "done"}.`) : "Nothing changed.",
     receipt.held_back.length && `Held back ${receipt.held_back.length} that conflict or were rejected.`,
     receipt.problems[0],
     receipt.advice,

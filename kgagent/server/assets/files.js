@@ -26,9 +26,9 @@ export async function show() {
 
 function heading(job, ended) {
   const total = Object.values(job.verdicts).reduce((sum, number) => sum + number, 0);
-  const about = job.state === "done" && el("span", "muted", `${count(total, "claim")} · version ${job.version}`);
+  const about = job.state === "done" && el("small", "", `${count(total, "claim")} · version ${job.version}`);
   const remove = button(ended ? "Close" : "Stop", () => call("DELETE", `jobs/${job.id}`).then(show), "quiet");
-  return el("div", "heading", el("h2", "", job.name), about, remove);
+  return el("div", "heading", el("h2", "", job.name, about), remove);
 }
 
 function body(job, newest) {

@@ -12,6 +12,7 @@ function route() {
   const current = Object.hasOwn(views, asked) ? asked : "chat";
   for (const name in views) $(`${name}-view`).hidden = name !== current;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${current}` ? "page" : null;
+  $("notice").replaceChildren();
   showStatus();
   views[current].show(argument);
 }

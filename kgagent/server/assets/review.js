@@ -1,6 +1,7 @@
 import { $, acknowledge, button, call, drawVerdict, el, get } from "./client.js";
 
 const KEYS = { a: "accept", r: "reject", e: "edit", s: "skip", u: "undo" };
+const DONE = { accept: "Accepted", reject: "Rejected", edit: "Corrected" };
 const FIELDS = ["head", "relation", "tail", "valid_from", "valid_to"];
 let job, current, undoable, busy;
 
@@ -16,7 +17,8 @@ export async function show(id) {
 
 function draw(item, content) {
   current = item?.claim ? item : null;
-  $("next").replaceChildren(el("div", "card", content ?? drawVerdict(item.record)));
+  const passage = current?.claim.text && [el("h3", "", "Its text"), el("p", "passage", current.claim.text)];
+  $("next").replaceChildren(el("div", "card", content ?? drawVerdict(item.record), passage));
   $("left").textContent = current ? `${item.left.toLocaleString("en")} left` : "";
   $("correction").hidden = true;
   $("decisions").hidden = false;
@@ -47,7 +49,7 @@ const decide = (decision, right) =>
   alone(async () => {
     const receipt = await call("POST", "review", { job, claim: current.claim, decision, right });
     undoable = receipt.changed && { version: receipt.version, item: current };
-    if (decision !== "skip") acknowledge(receipt);
+    if (decision !== "skip") acknowledge(receipt, `${DONE[decision]} “${current.record.triple.join(" ")}”.`);
     await advance();
   });
 
