@@ -24,6 +24,7 @@ from kgagent.verify.sections import prefixed, section
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+_FAIR, _PICKED, _CORRECTED = range(3)
 _FEW = 10  # Labels that a step needs, of which _EACH in each class.
 _EACH = 2
 _FOR_FEATURES = 60
@@ -65,16 +66,23 @@ class _Batch(NamedTuple):
 
 
 def fit(
-    findings: Mapping[str, Findings], relations: Sequence[str], labels: ArrayLike, representative: Mask
+    findings: Mapping[str, Findings],
+    relations: Sequence[str],
+    labels: ArrayLike,
+    representative: Mask,
+    picked: Mask | None = None,
 ) -> Arrays:
     """Learn from labelled claims. Labels of one class only teach nothing.
 
     Args:
         representative: Which labels are a fair sample of the claims to come. Only those set base
-            rates; the others (rejections, review picks) only help to weigh the evidence.
+            rates; the others only help to weigh the evidence.
+        picked: Which of the others were chosen by a model, blind to their truth. They count in full,
+            while corrections, which people make where the stages erred, count little.
     """
     truth, fair = np.asarray(labels, bool), np.asarray(representative, bool)
-    usable = np.where(fair, _mixed(truth[fair]), _mixed(truth[~fair]))
+    kinds = np.where(fair, _FAIR, _CORRECTED if picked is None else np.where(picked, _PICKED, _CORRECTED))
+    usable = _usable(truth, kinds, np.ones(len(truth), bool))
     if not usable.any():
         return {}
     fair = fair & usable
@@ -89,10 +97,10 @@ def fit(
     arrays = {"base_rates": _base_rates(numbers[fair], truth[fair], len(taught))}
     held_out: dict[tuple[str, ...], Floats] = {(): np.zeros(len(truth))}
     for chain in (chain for size in range(len(order)) for chain in combinations(order, size + 1)):
-        rows = np.logical_and.reduce([spoke[name] for name in chain])
-        if chain[:-1] in held_out and (_mixed(truth[rows & fair]) or _mixed(truth[rows & ~fair])):
+        rows = _usable(truth, kinds, np.logical_and.reduce([spoke[name] for name in chain]))
+        if chain[:-1] in held_out and rows.any():
             batch = _Batch.of([findings[name] for name in chain], held_out[chain[:-1]], numbers, rows)
-            step, log_odds = _fit_step(batch, truth[rows], fair[rows], len(taught), first=len(chain) == 1)
+            step, log_odds = _fit_step(batch, truth[rows], kinds[rows], len(taught), first=len(chain) == 1)
             arrays |= prefixed(f"step{len(held_out) - 1}", step)
             held_out[chain] = np.zeros(len(truth))
             held_out[chain][rows] = log_odds
@@ -149,43 +157,47 @@ class Fusion:
         return np.sum(list(moved.values()), axis=0), moved
 
 
-def _fit_step(batch: _Batch, truth: Mask, fair: Mask, relations: int, first: bool) -> tuple[Arrays, Floats]:
+def _fit_step(
+    batch: _Batch, truth: Mask, kinds: NDArray[np.int64], relations: int, first: bool
+) -> tuple[Arrays, Floats]:
     """Return one step's arrays, and each claim's log-odds from a fit that did not see its label."""
-    fair = fair & _mixed(truth[fair])
+    fair, blind = kinds == _FAIR, kinds != _CORRECTED
     step = _profile(batch.features) | {"fair": np.array([fair.any()])}
     standard = _standard(step, batch.features)
     member = batch.relations[:, None] == np.arange(relations)
-    biased = np.column_stack([~fair, member[:, member[~fair].any(axis=0)] & ~fair[:, None]])
+    biased = np.column_stack(
+        [kinds == _PICKED, ~blind, member[:, member[~blind].any(axis=0)] & ~blind[:, None]]
+    )
     terms = {
         "slopes": Terms(np.column_stack([batch.before, batch.own]), 0.3),
         "level": Terms(fair[:, None], 0.5 if first else 0.3),
-        "levels": Terms(member & fair[:, None], 0.8 if first else 0.15, learned=True),
-        "relation_slopes": Terms(member * (batch.own * fair)[:, None], 0.1, learned=True),
-        "weights": Terms(standard * (fair.sum() >= _FOR_FEATURES), 0.03, learned=True),
+        "levels": Terms(member & blind[:, None], 0.8 if first else 0.15, learned=True),
+        "relation_slopes": Terms(member * (batch.own * blind)[:, None], 0.1, learned=True),
+        "weights": Terms(standard * (blind.sum() >= _FOR_FEATURES), 0.03, learned=True),
         # Free levels for the biased labels, which soak up their base rates and are then dropped.
         "bias": Terms(biased, 3.0),
     }
-    # People correct what the stages got wrong, so biased labels must not outweigh the stages.
-    weights = np.where(fair, 1.0, min(0.5, (_FEW + fair.sum() / 4) / max((~fair).sum(), 1)))
+    # People correct what the stages got wrong, so corrections must not outweigh the stages.
+    weights = np.where(blind, 1.0, min(0.5, (_FEW + blind.sum() / 4) / max((~blind).sum(), 1)))
     fitted, log_odds, held_out = logistic.fit(terms, truth, batch.before + batch.own, weights)
     by_relation = np.column_stack([fitted["levels"], fitted["relation_slopes"]])
     step |= {
-        "slopes": np.maximum(fitted["slopes"], -1.0 if fair.any() else -0.5),
+        "slopes": np.maximum(fitted["slopes"], -1.0 if blind.any() else -0.5),
         "level": fitted["level"],
         "by_relation": np.vstack([by_relation, np.zeros(2)]),
         "weights": fitted["weights"],
         "scale": np.ones(1),
     }
-    if fair.sum() >= _FOR_TREES:
+    if blind.sum() >= _FOR_TREES:
         folds = np.random.default_rng(0).permutation(len(truth)) % (5 if len(truth) < 10_000 else 3)
         inputs = batch.for_trees(step)
         size = {"num_leaves": int(np.clip(len(truth) // 500, 6, 24)), "learning_rate": 0.06}
         grown = trees.fit(inputs, truth, folds, weights=weights, offsets=log_odds, **size)
         held_out += trees.out_of_fold(grown, inputs, folds)
         step |= prefixed("trees", grown)
-    if fair.sum() >= _FOR_FEATURES:
-        stretch = {"scale": Terms(held_out[fair, None], 0.1)}
-        step["scale"] += logistic.fit(stretch, truth[fair], held_out[fair], weights[fair])[0]["scale"]
+    if blind.sum() >= _FOR_FEATURES:
+        stretch = {"scale": Terms(held_out[blind, None], 0.1)}
+        step["scale"] += logistic.fit(stretch, truth[blind], held_out[blind], weights[blind])[0]["scale"]
     return step, (held_out - biased @ fitted["bias"]) * step["scale"]
 
 
@@ -246,8 +258,10 @@ def _spoke(stage: Findings) -> Mask:
     return np.asarray(np.isfinite(stage.log_odds) & measured)
 
 
-def _mixed(truth: Mask) -> bool:
-    return len(truth) >= _FEW and _EACH <= int(truth.sum()) <= len(truth) - _EACH
+def _usable(truth: Mask, kinds: NDArray[np.int64], among: Mask) -> Mask:
+    """Keep the kinds of label that have enough true and false ones `among` these."""
+    true, false = (np.bincount(kinds[among & side], minlength=3) for side in (truth, ~truth))
+    return np.asarray(among & ((true + false >= _FEW) & (np.minimum(true, false) >= _EACH))[kinds])
 
 
 def _numbered(relations: Sequence[str], taught: Sequence[str]) -> NDArray[np.int64]:

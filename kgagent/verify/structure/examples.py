@@ -14,65 +14,95 @@ class Error(NamedTuple):
     """A way to be wrong, and its share of all errors.
 
     Attributes:
-        way: One end is replaced by a "plausible" entity, which the embedding draws at `temperature` from
+        way: One end is replaced by a "favourite" of another model; by a "plausible" entity, drawn from
             those that the relation has there; by a "similar" one, which shares some role with the right
             one; or by "any" entity. Or the two ends are "swapped".
         hidden: The right fact is one that the graph lacks, as with most claims about something new.
     """
 
     share: float
-    way: Literal["plausible", "similar", "any", "swapped"]
+    way: Literal["favourite", "plausible", "similar", "any", "swapped"]
     hidden: bool
-    temperature: float = 1
 
 
 ERRORS = (
-    Error(0.12, "plausible", True, 1),
-    Error(0.12, "plausible", False, 1),
-    Error(0.12, "plausible", True, 2),
-    Error(0.12, "plausible", False, 2),
-    Error(0.12, "plausible", True, 5),
-    Error(0.12, "plausible", False, 5),
-    Error(0.1, "similar", True),
-    Error(0.1, "similar", False),
+    Error(0.53, "favourite", True),
+    Error(0.18, "favourite", False),
+    Error(0.1, "plausible", True),
+    Error(0.06, "plausible", False),
+    Error(0.05, "similar", True),
+    Error(0.02, "similar", False),
     Error(0.04, "any", True),
-    Error(0.02, "swapped", True),
-    Error(0.02, "swapped", False),
+    Error(0.01, "swapped", True),
+    Error(0.01, "swapped", False),
 )
+
+_FAVOURITES = 10
+_OPTIONS = 1024
+_TEMPERATURE = 2
 
 
 def errors(
-    graph: Graph, less: Graph, facts: Ids, embedding: Embedding, rng: np.random.Generator
+    graph: Graph, less: Graph, facts: Ids, rival: Embedding, rng: np.random.Generator
 ) -> tuple[Ids, Ids]:
     """Return about one false claim for each of `facts`, of the same relation, and its place in `ERRORS`.
 
     Args:
-        less: The graph less `facts`, which the embedding has not seen either.
+        less: The graph less `facts`.
+        rival: A model that takes no part in verdicts. Errors drawn from one that does would teach the
+            fusion to distrust it.
     """
     kinds = rng.choice(len(ERRORS), len(facts), p=[error.share for error in ERRORS]).astype(np.int32)
-    hidden = np.array([error.hidden for error in ERRORS])[kinds]
+    ways, hidden = (
+        np.array([error.way for error in ERRORS])[kinds],
+        np.array([e.hidden for e in ERRORS])[kinds],
+    )
     wrong = np.where(hidden[:, None], facts, alike(less.triples, facts[:, 1], rng))
     constraints = Constraints(less)
     setting, shape = constraints.around(wrong)
-    # Errors are mostly in the value, which is the end with fewer entities to choose from.
+    # Errors are mostly in the value: the tail, unless there are far fewer heads to choose from.
     in_tail = rng.random(len(facts)) < np.clip(
-        (shape.heads + 1) / (shape.heads + shape.tails + 2), 0.15, 0.85
+        (3 * shape.heads + 1) / (3 * shape.heads + shape.tails + 2), 0.1, 0.9
     )
-    # A value that is new to the relation has a wrong one that is new too, or novelty would pass for truth.
+    # A value that is new to the relation gets a wrong one that is new too, or novelty would pass for truth.
     novel = np.where(in_tail, setting.other_heads, setting.other_tails) == 0
-    for kind, error in enumerate(ERRORS):
-        for side in (0, 2):
-            chosen = (kinds == kind) & (in_tail == bool(side))
-            if error.way == "swapped":
-                wrong[chosen] = wrong[chosen, ::-1]
-            elif error.way == "any":
-                wrong[chosen, side] = rng.choice(less.owners, chosen.sum())
-            else:
-                drawn = chosen & ~novel & (error.way == "plausible")
-                wrong[drawn] = embedding.corrupt(graph, wrong[drawn], side, error.temperature, rng)
-                wrong[chosen & ~drawn, side] = _similar(less, constraints, wrong[chosen & ~drawn, side], rng)
+    ways[novel & np.isin(ways, ("favourite", "plausible"))] = "similar"
+    wrong[ways == "swapped"] = wrong[ways == "swapped", ::-1]
+    for side in (0, 2):
+        favourite, plausible, similar, anything = (
+            (ways == way) & (in_tail == bool(side)) for way in ("favourite", "plausible", "similar", "any")
+        )
+        wrong[favourite, side] = _favourites(graph, constraints, rival, wrong[favourite], side, rng)
+        wrong[plausible] = rival.corrupt(graph, wrong[plausible], side, _TEMPERATURE, rng)
+        wrong[anything, side] = rng.choice(less.owners, anything.sum())
+        right = wrong[:, side].copy()
+        for _ in range(5):
+            wrong[similar, side] = _similar(less, constraints, right[similar], rng)
+            around = constraints.around(wrong[similar])[0]
+            again = novel[similar] & ((around.other_heads if side else around.other_tails) > 0)
+            similar[similar] = again | graph.contains(wrong[similar])
     usable = connected(less, wrong) & ~graph.contains(wrong)
     return wrong[usable], kinds[usable]
+
+
+def _favourites(
+    graph: Graph, constraints: Constraints, rival: Embedding, rows: Ids, side: int, rng: np.random.Generator
+) -> Ids:
+    """Draw for each row one of the few entities that `rival` ranks first for a side and that make no fact."""
+    drawn = np.full(len(rows), -1, np.int32)
+    for relation in np.unique(rows[:, 1]).tolist():
+        label, members = 2 * relation + (side == 0), np.flatnonzero(rows[:, 1] == relation)
+        for chunk in np.array_split(members, -(-len(members) // 256)):
+            options = np.sort(rng.permutation(constraints.holders(label ^ 1))[:_OPTIONS])
+            scores = rival.scores(rows[chunk, 2 - side], np.full(len(chunk), label), options)
+            for place, row in zip(chunk.tolist(), scores, strict=True):
+                known = graph.neighbours(rows[place, 2 - side], label)
+                spots = options.searchsorted(known).clip(max=len(options) - 1)
+                row[spots[options[spots] == known]] = -np.inf
+                best = np.argsort(-row)[:_FAVOURITES]
+                if len(best := best[row[best] > -np.inf]):
+                    drawn[place] = options[best[rng.integers(len(best))]]
+    return drawn
 
 
 def _similar(graph: Graph, constraints: Constraints, entities: Ids, rng: np.random.Generator) -> Ids:

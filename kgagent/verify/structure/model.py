@@ -15,13 +15,12 @@ from kgagent.rules import Rules
 from kgagent.verify import trees
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent.verify.sections import prefixed, section
-from kgagent.verify.structure import drift
+from kgagent.verify.structure import drift, scoring
 from kgagent.verify.structure.checks import Check, Checker
 from kgagent.verify.structure.folds import FOLDS, crossed_features
 from kgagent.verify.structure.peers import Words
 from kgagent.verify.structure.reasons import Narrator
 from kgagent.verify.structure.signals import Measured, measure
-from kgagent.verify.structure.training import line
 from kgagent.verify.structure.values import Values
 from kgagent.verify.structure.voice import Voice
 
@@ -32,7 +31,7 @@ LogOdds = NDArray[np.float64]
 
 _UNDECIDED = 2.0  # Log-odds that the default thresholds leave uncertain.
 _FIRM = -4.6
-_SPARSE = 2  # So few facts about an entity are no ground for refuting one more.
+_SPARSE = 2  # So few facts about an entity are no ground, by themselves, for deciding one more.
 _UNCALIBRATED = Point(
     0, "no evidence", "The graph is too small to calibrate, so only its constraints can decide."
 )
@@ -92,7 +91,9 @@ class Structure:
         self._explain_the_rest(measured, log_odds, points, known & ~checked)
         for place, found in checks.items():
             log_odds[place] = self._checked(log_odds[place], found, known[place])
-            found.sort(key=lambda check: (not check.point.firm, -abs(check.weight)))
+            found.sort(
+                key=lambda check: (not check.point.firm, check.point.reason != "reversed", check.weight)
+            )
             points[place][:0] = [check.point for check in found]
         self._obey(measured, log_odds)
         if not self.calibrated:
@@ -139,8 +140,7 @@ class Structure:
         """Return the log-odds of the learned signals; NaN where the graph has nothing to go on."""
         setting, features = measured.setting, measured.features
         if self.calibrated:
-            log_odds = trees.predict(self._fusion, features)
-            log_odds += (line(log_odds, features) * self._fusion["line"]).sum(axis=1)
+            log_odds = scoring.score(self._fusion, measured.rows[:, 1], features)
         else:
             support, cases = np.moveaxis(measured.applied.counts, -1, 0)
             sure = support / (cases + 3)
@@ -183,7 +183,7 @@ class Structure:
     def _explain_the_rest(
         self, measured: Measured, log_odds: LogOdds, points: list[list[Point]], among: NDArray[np.bool_]
     ) -> None:
-        """Name what moved the claims that lean to a side with no point."""
+        """Name what moved the claims that lean to a side with no point, and temper those with least basis."""
         if not self.calibrated:
             return
         sides = np.sign(log_odds).astype(int).tolist()
@@ -194,10 +194,9 @@ class Structure:
         by_embedding = shares[:, : len(Embedding.FEATURES)].sum(axis=1) / shares.sum(axis=1) > 0.5
         degrees = np.minimum(measured.setting.head_degree, measured.setting.tail_degree)
         for place, embedding in zip(places, by_embedding.tolist(), strict=True):
-            row, features = measured.rows[place].tolist(), measured.features[place]
-            points[place].append(self._narrator.unexplained(row, features, sides[place], embedding))
-            if degrees[place] <= _SPARSE:
-                log_odds[place] = max(log_odds[place], -1)
+            points[place].append(self._narrator.unexplained(sides[place], embedding))
+            if degrees[place] <= _SPARSE or (sides[place] > 0 and not embedding):
+                log_odds[place] = min(max(log_odds[place], -1), 1)
 
     def _obey(self, measured: Measured, log_odds: LogOdds) -> None:
         """Let a rule that a person vouched for bound the log-odds, though never above a firm constraint."""

@@ -22,7 +22,7 @@ _MOSTLY_ONE = 0.65
 class Narrator:
     def __init__(self, rules: Rules, voice: Voice) -> None:
         self._rules, self._voice, self._graph = rules, voice, voice.graph
-        self._rule = lru_cache(maxsize=1 << 17)(self._word_rule)
+        self._rule = lru_cache(maxsize=1 << 17)(self._written)
 
     def points(
         self, rows: Ids, measured: Measured, log_odds: NDArray[np.float64], checked: NDArray[np.bool_]
@@ -52,81 +52,65 @@ class Narrator:
                         points[place].append(point)
         return points
 
-    def unexplained(self, row: list[int], features: NDArray[np.float32], side: int, embedding: bool) -> Point:
+    def unexplained(self, side: int, embedding: bool) -> Point:
         """Say that only the embedding speaks for a side, or only the graph's statistics."""
-        opening = "No one rule shows it" if side > 0 else "No one rule or fact speaks against it"
-        reason: Reason = "inferred" if side > 0 else "implausible"
-        if embedding:
-            return Point(
-                side,
-                reason,
-                f"{opening}; it is mainly the embedding that rates it {'un' * (side < 0)}likely.",
-            )
-        voice = self._voice
-        holders, heads = features[COLUMN["other_heads"]], features[COLUMN["heads"]] - 1
-        counted = f"{share(int(holders), int(heads))} entities with a value for {voice.relation(row[1])}"
-        counted += f" {'has' if holders < 2 else 'have'} {voice.entity(row[2])}"
-        return Point(
-            side,
-            reason,
-            f"{opening}; only the graph's statistics make it {'un' * (side < 0)}likely ({counted}).",
+        source = (
+            "the embedding, a model learned from all the facts," if embedding else "the graph's statistics"
         )
+        if side > 0:
+            return Point(
+                1,
+                "inferred",
+                f"No rule shows it; it is mainly {source} that make{'s' * embedding} it likely.",
+            )
+        words = f"No rule or fact rules it out; it is mainly {source} that make{'s' * embedding} it unlikely."
+        return Point(-1, "implausible", words)
 
     def _by_rule(self, measured: Measured, places: NDArray[np.intp], slot: int) -> Iterator[Point]:
-        applied, say = measured.applied, self._voice.fact
-        side, reason = (1, "inferred") if slot < 2 else (-1, "implausible")
+        applied, voice = measured.applied, self._voice
+        side = 1 if slot < 2 else -1
+        reason: Reason = "inferred" if side > 0 else "implausible"
         columns = applied.rules, applied.counts, applied.confidence.astype(float).round(3), applied.vouched
         grounds = applied.facts[places, slot, : 1 if slot & 1 else 3].tolist()
-        for place, rows, rule, (support, cases), confidence, vouched in zip(
+        for place, rows, fields, (support, cases), confidence, vouched in zip(
             places.tolist(), grounds, *(column[places, slot].tolist() for column in columns), strict=True
         ):
-            text, middle, end = self._rule(*rule)
-            if rows[0][0] < 0:
-                entity = measured.rows[place, 2 * (rule[0] & 1)]
-                premise, facts = f"{self._voice.entity(entity)} is of type {self._rules.types[rule[6]]}", ()
+            rule, text = self._rule(*fields)
+            facts: tuple[Triple, ...] = ()
+            if rule.type >= 0:
+                entity = measured.rows[place, 2 * (rule.label & 1)]
+                premise = f"{voice.entity(entity)} is of type {self._rules.types[rule.type]}"
             elif len(rows) == 1 or rows[1][0] < 0:
-                premise, fact = say(*rows[0])
+                premise, fact = voice.fact(*rows[0])
                 facts = (fact,)
             else:
-                clauses, facts = zip(*(say(*row) for row in rows if row[0] >= 0), strict=True)
+                clauses, facts = zip(*(voice.fact(*row) for row in rows if row[0] >= 0), strict=True)
                 premise = f"{', '.join(clauses[:-1])} and {clauses[-1]}"
+            count = support if side > 0 else cases - support
+            counted = f"{count:,}" if side > 0 else f"only {count:,}" if count else "none"
             if vouched:
                 words = f"{premise}, and a person approved the rule {text}"
+            elif rule.constant < 0:
+                way = "chain" if len(facts) > 1 else "link"
+                relation = voice.relation(rule.label >> 1)
+                words = f"{premise}; such a {way} goes with {relation} in {counted} of {cases:,} cases"
             else:
-                count = support if side > 0 else cases - support
-                counted = f"{count:,}" if side > 0 else f"only {count:,}" if count else "none"
-                words = (
-                    f"{premise}, and {counted} of {cases:,} {middle} {'has' if count < 2 else 'have'} {end}"
-                )
+                others = "of that type" if rule.type >= 0 else f"that {voice.predicate(rule.first, rule.end)}"
+                known = f" (and have a known {voice.relation(rule.label >> 1)})" if side < 0 else ""
+                then = voice.predicate(rule.label, rule.constant, count != 1)
+                words = f"{premise}, and {counted} of {cases:,} others {others}{known} {then}"
             yield Point(side, reason, sentence(words), (RulePath(text, confidence, support, facts),))
 
-    def _word_rule(self, *fields: int) -> tuple[str, str, str]:
-        """Return a rule's notation, the words for its cases, and those for what they have."""
-        rule, voice = Rule(*fields), self._voice
-        text, relation = self._rules.describe(self._graph, rule), voice.relation(rule.label >> 1)
-        if rule.constant < 0:
-            return text, "pairs linked that way", f"the link {relation}"
-        if rule.type >= 0:
-            cases = "others of that type"
-        else:
-            body = voice.relation(rule.first >> 1)
-            if rule.first & 1:
-                cases = f"other values of {body}" + ("" if rule.end < 0 else f" for {voice.entity(rule.end)}")
-            else:
-                cases = f"others with {'any' if rule.end < 0 else 'that'} {body}"
-        if rule.negative:
-            cases += f" {'and' if 'with' in cases.split()[:2] else 'with'} a known {relation}"
-        return text, cases, self._having(rule.label, rule.constant)
-
-    def _having(self, label: int, value: int) -> str:
-        relation, name = self._voice.relation(label >> 1), self._voice.entity(value)
-        return f"the link {relation} from {name}" if label & 1 else f"{relation} {name}"
+    def _written(self, *fields: int) -> tuple[Rule, str]:
+        rule = Rule(*fields)
+        return rule, self._rules.describe(self._graph, rule)
 
     def _by_peers(
         self, rows: Ids, measured: Measured, places: NDArray[np.intp], end: int, side: int
     ) -> Iterator[Point]:
         voice, fact, votes = self._voice, self._graph.fact, measured.votes[end]
         alone = (measured.setting.other_heads if end else measured.setting.other_tails)[places] == 0
+        alone &= _single(measured, end)[places] >= _MOSTLY_ONE
         columns = rows[places, :: -1 if end else 1], votes.counts[places], votes.entities[places], alone
 
         def link(entity: int, relation: int, value: int) -> Triple:
@@ -135,34 +119,24 @@ class Narrator:
         for (entity, number, value), (voters, own, most), (other, example, dissenter), lone in zip(
             *(column.tolist() for column in columns), strict=True
         ):
-            relation = voice.relation(number)
-            having = f"that are a value of {relation}" if end else f"that have a value for {relation}"
-            opening = f"Of the {voters} entities most like {voice.entity(entity)} {having},"
-            verb = ("are that for", "is that for") if end else ("have", "has")
+            label, relation = 2 * number + end, voice.relation(number)
+            opening = f"Of the {voters} entities most like {voice.entity(entity)} "
+            opening += f"that {voice.predicate(label, -1)},"
             if side > 0:
-                words = f"{opening} {own} {verb[0]} {voice.entity(value)}, such as {voice.entity(example)}."
-                path = RulePath(
-                    f"similar entities share {relation}",
-                    round(own / voters, 3),
-                    own,
-                    (link(example, number, value),),
-                )
+                words = f"{opening} {own} {voice.predicate(label, value)}, such as {voice.entity(example)}."
+                facts: tuple[Triple, ...] = (link(example, number, value),)
+                path = RulePath(f"similar entities agree on {relation}", round(own / voters, 3), own, facts)
                 yield Point(1, "inferred", words, (path,))
                 continue
-            words, facts, suggestion = (
-                f"{opening} {'only one' if own else 'none'} {verb[1]} {voice.entity(value)}",
-                (),
-                None,
-            )
+            words = f"{opening} {'only one' if own else 'none'} {voice.predicate(label, value, False)}"
+            facts, suggestion = (), None
             if most > 2:
-                words, facts = (
-                    f"{words}, while {most} {verb[0]} {voice.entity(other)}",
-                    (link(dissenter, number, other),),
-                )
-                if lone and most >= _MOSTLY_ONE * voters:
+                words = f"{words}, while {most} {voice.predicate(label, other)}"
+                facts = (link(dissenter, number, other),)
+                if lone and most >= _MOSTLY_ONE * max(voters, 10):
                     suggestion = link(entity, number, other)
             path = RulePath(
-                f"similar entities differ in {relation}", round(1 - own / voters, 3), voters - own, facts
+                f"similar entities differ on {relation}", round(1 - own / voters, 3), voters - own, facts
             )
             yield Point(-1, "implausible", f"{words}.", (path,), suggestion)
 
@@ -213,19 +187,28 @@ def _for(measured: Measured) -> NDArray[Any]:
     sure = _sure(measured)
     votes = [0.8 * (own := v.counts[:, 1]) / (v.counts[:, 0] + 2) * (own > 1) for v in measured.votes]
     named = 0.3 * (measured.features[:, COLUMN["tail named by head"]] > 2)
-    strengths = np.column_stack([1.3 * sure[:, 0], sure[:, 1], *votes, named])
+    # That something points at an entity is harder to follow as a reason than what the entity does itself.
+    first, end = measured.applied.rules[:, 1, 1], measured.applied.rules[:, 1, 5]
+    direct = np.where((first >= 0) & (first & 1 > 0), np.where(end < 0, 0.3, 0.7), 1)
+    strengths = np.column_stack([1.3 * sure[:, 0], direct * sure[:, 1], *votes, named])
     return np.where(strengths >= 0.1, strengths, 0)
 
 
 def _against(measured: Measured, checked: NDArray[np.bool_]) -> NDArray[Any]:
     """Return the same for the other side, with a second value in the place of the names."""
-    sure, shape = _sure(measured), measured.shape
-    votes = []
-    for found in measured.votes:
+    sure, votes = _sure(measured), []
+    for end, found in enumerate(measured.votes):
         voters, own, most = found.counts.T
-        votes.append(
-            (0.3 + 0.6 * most / (voters + 1)) * (voters >= 5) * ((own == 0) | ((own == 1) & (most >= 10)))
-        )
-    single = (shape.heads - shape.plural_heads) / (shape.heads + 2)
+        # Where every peer has a value of its own, that none has this one says nothing.
+        telling = (voters >= 5) & (most > 2 * end) & ((own == 0) | ((own == 1) & (most >= 10)))
+        votes.append((0.2 + 0.7 * most / (voters + 1)) * telling * (most > 1))
+    single = _single(measured, 0)
     second = (single + 0.2) * (single >= _MOSTLY_ONE) * (measured.setting.other_tails > 0) * ~checked
     return np.column_stack([0.85 * sure[:, 2], 0.8 * sure[:, 3], *votes, second])
+
+
+def _single(measured: Measured, end: int) -> NDArray[Any]:
+    """Return the share of each relation's heads (end 0) or tails that have just one fact in it."""
+    shape = measured.shape
+    every, plural = (shape.tails, shape.plural_tails) if end else (shape.heads, shape.plural_heads)
+    return np.asarray((every - plural) / (every + 2))

@@ -125,7 +125,7 @@ class Values:
             count -= 1
             first += column.rows[first].tolist() == list(claim.row)
             last -= column.rows[last].tolist() == list(claim.row)
-        low, high = column.amounts[first], column.amounts[last]
+        low, high = column.amounts[[first, last]].tolist()
         if low <= value.amount <= high:
             return None
         facts = tuple(self._graph.fact(*row) for row in column.rows[[first, last]].tolist())

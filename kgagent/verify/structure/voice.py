@@ -1,5 +1,6 @@
 """Stored facts in words."""
 
+import re
 from functools import lru_cache
 
 from kgagent.claims import Triple
@@ -8,6 +9,9 @@ from kgagent.graph.names import relation_words
 from kgagent.graph.wording import Wording
 
 _LONGEST = 80
+_POSSESSED = re.compile(r"the (.+) of \0 is (.+)")
+_PLURALS = {"is": "are", "was": "were", "has": "have"}
+_ENDING = re.compile(r"(?:(?<=ch|sh|ss)es|(?<=[xo])es|(?<!s)s)$")
 
 
 class Voice:
@@ -18,10 +22,29 @@ class Voice:
         self.entity = lru_cache(maxsize=1 << 17)(self._entity)
         self.relation = lru_cache(maxsize=None)(self._relation)
         self.pieces = lru_cache(maxsize=1 << 16)(self._pieces)
+        self.predicate = lru_cache(maxsize=1 << 16)(self._predicate)
 
     def fact(self, head: int, relation: int, tail: int) -> tuple[str, Triple]:
         """Return a stored row as a clause, and as evidence."""
         return self.entity(head).join(self.pieces(relation, tail)), self.graph.fact(head, relation, tail)
+
+    def _predicate(self, label: int, value: int, plural: bool = True) -> str:
+        """Say what entities with an edge do: `play piano`. A value of -1 is any."""
+        relation, have, are = self.relation(label >> 1), *(("have", "are") if plural else ("has", "is"))
+        if value < 0:
+            return f"{are} a value of {relation}" if label & 1 else f"{have} a value for {relation}"
+        name = self.entity(value)
+        head, tail = (name, "\0") if label & 1 else ("\0", name)
+        clause = self.wording.sentence(head, self.graph.relation(label >> 1), tail)
+        if clause in (f"\0 is a {name}", f"\0 is an {name}") and plural:
+            return f"have {relation} {name}"
+        if clause.startswith("\0 ") and clause.count("\0") == 1:
+            verb, _, rest = clause[2:].partition(" ")
+            many = _PLURALS.get(verb) or _ENDING.sub("", re.sub("(?<=..)ies$", "y", verb))
+            return f"{many if plural else verb} {rest}"
+        if possessed := _POSSESSED.fullmatch(clause):
+            return f"{have} the {possessed[1]} {possessed[2]}"
+        return f"{are} the {relation} of {name}" if label & 1 else f"{have} {relation} {name}"
 
     def _entity(self, number: int) -> str:
         return shortened(self.graph.entity(number).name)
@@ -45,10 +68,6 @@ def sentence(text: str) -> str:
 
 def share(part: int, whole: int) -> str:
     """Return `all 12`, `none of the 12` or `5 of the 12`."""
-    return (
-        f"all {whole:,}"
-        if part == whole
-        else f"{part:,} of the {whole:,}"
-        if part
-        else f"none of the {whole:,}"
-    )
+    if part == whole:
+        return f"all {whole:,}"
+    return f"{part:,} of the {whole:,}" if part else f"none of the {whole:,}"

@@ -1,0 +1,55 @@
+"""From a claim's measurements to log-odds, for an even prior within its relation."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgagent.graph.index import Arrays, Ids
+from kgagent.progress import task
+from kgagent.rules.walks import Floats
+from kgagent.verify import logistic, trees
+from kgagent.verify.logistic import Terms
+from kgagent.verify.structure import drift, examples
+from kgagent.verify.structure.folds import FOLDS, lots
+from kgagent.verify.structure.signals import COLUMN
+
+LogOdds = NDArray[np.float64]
+
+_PLENTY = 50_000  # With this many examples one model will do, stopped and calibrated on a sixth of them.
+
+
+def fit(rows: Ids, features: Floats, labels: NDArray[np.bool_]) -> Arrays:
+    """Return trees and two corrections of them, shared and by relation; nothing if examples are few."""
+    weights = examples.evened(rows[:, 1], labels)
+    if weights.sum() < drift.ENOUGH:
+        return {}
+    drawn = lots(rows) // (2 * FOLDS)
+    folds = np.where(drawn % 6, -1, 0) if len(rows) > _PLENTY else drawn % 4
+    with task("Calibrating"):
+        arrays = trees.fit(features, labels, folds, weights=weights)
+    relations, features, labels, weights, folds = (
+        x[folds >= 0] for x in (rows[:, 1], features, labels, weights, folds)
+    )
+    log_odds = trees.out_of_fold(arrays, features, folds)
+    shared, log_odds, _ = logistic.fit(
+        {"shared": Terms(_line(log_odds, features), 0.3)}, labels, log_odds, weights
+    )
+    by_relation = np.zeros((rows[:, 1].max() + 2, 2))
+    for relation in np.unique(relations).tolist():
+        own = relations == relation
+        terms = {"own": Terms(_line(log_odds[own], features[own])[:, :2], 0.15)}
+        by_relation[relation] = logistic.fit(terms, labels[own], log_odds[own], weights[own])[0]["own"]
+    return arrays | shared | {"by_relation": by_relation}
+
+
+def score(arrays: Arrays, relations: Ids, features: Floats) -> LogOdds:
+    log_odds = trees.predict(arrays, features)
+    log_odds += (_line(log_odds, features) * arrays["shared"]).sum(axis=1)
+    # The last row, of zeros, serves the relations that came later.
+    slopes, levels = arrays["by_relation"][np.minimum(relations, len(arrays["by_relation"]) - 1)].T
+    return np.asarray(log_odds * (1 + slopes) + levels)
+
+
+def _line(log_odds: LogOdds, features: Floats) -> LogOdds:
+    """Return the inputs of a correction: a slope and a level, and two more for the main embedding."""
+    main = 1 - features[:, COLUMN["cross-fitted"]]
+    return np.column_stack([log_odds, np.ones(len(main)), main * log_odds, main])
