@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 
 from eval.benchmarks.rules import by_rules, threaded
 from eval.metrics import report
-from eval.ranking import Splits, ranking_scores
+from eval.ranking import Scorer, Splits, ranking_scores
 from kgagent.embeddings import Embedding, train
 from kgagent.graph.index import patched
 from kgagent.rules import mine
@@ -22,10 +22,15 @@ def main(
     name: str = "codex-s",
     split: Literal["valid", "test"] = "valid",
     effort: Effort = "best",
+    fit: Annotated[
+        Literal["train", "valid"], typer.Option(help="Whose facts the blend is fitted on.")
+    ] = "train",
     keep: Annotated[Path | None, typer.Option(help="A folder in which trained vectors are kept.")] = None,
     train_only: Annotated[bool, typer.Option(help="Stop once the vectors are kept.")] = False,
 ) -> None:
     """Build as `init` does, from the training facts alone, and rank the heads and tails of a split."""
+    if fit == split:
+        raise typer.BadParameter("A blend that is fitted on valid must be measured with --split test.")
     graph, valid, test, known = Splits.read(data / name)
     held = held_out(graph)
     less = graph.changed(removed=held)
@@ -40,15 +45,18 @@ def main(
     if train_only:
         return
 
-    blend = fit_blend(less, held, embedding, mine(less, effort), effort)
+    if fit == "train":
+        blend = fit_blend(less, held, embedding, mine(less, effort), effort)
     arrays = embedding.arrays()
     patched(arrays, embedding.update(graph, held, None))
     embedding, rules = Embedding(arrays), mine(graph, effort)
+    if fit == "valid":
+        blend = fit_blend(graph, valid, embedding, rules, effort)
     report(f"{name}, rules and blend", {"s": time.perf_counter() - trained})
-    scorers = {
-        "embedding alone": embedding.scores,
-        "rules alone": by_rules(graph, rules),
-        "predict": threaded(Predictor(graph, embedding, rules, blend).probabilities),
+    scorers: dict[str, Scorer] = {
+        "predict": threaded(Predictor(graph, embedding, rules, blend).probabilities)
     }
+    if fit == "train":
+        scorers |= {"embedding alone": embedding.scores, "rules alone": by_rules(graph, rules)}
     for title, scorer in scorers.items():
         report(f"{name} {split}, {title}", ranking_scores(scorer, valid if split == "valid" else test, known))
