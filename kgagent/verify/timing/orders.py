@@ -9,7 +9,7 @@ import numpy as np
 
 from kgagent.graph.constraints import BACKING, USUAL
 from kgagent.graph.index import Row
-from kgagent.verify.timing.timeline import Floats, Timeline
+from kgagent.verify.timing.timeline import Floats, Numbers, Timeline
 
 _FEW = 10  # Fewer cases than this show no order.
 
@@ -55,6 +55,19 @@ class _Date(NamedTuple):
     place: int
 
 
+class _Extremes(NamedTuple):
+    """For each entity that has a moment, the places among `dates` of its earliest and its latest."""
+
+    entities: Numbers
+    earliest: Numbers
+    latest: Numbers
+    dates: Floats
+
+    def date(self, place: int) -> _Date:
+        first, last = self.dates[place].tolist()
+        return _Date(first, last, int(place))
+
+
 class _Order(NamedTuple):
     """The entities that have two moments, those where they are the wrong way round, and how many are not."""
 
@@ -97,12 +110,11 @@ class Orders:
         return (cases, exceptions) if shown else None
 
     def _count(self, before: Moment, after: Moment) -> _Order:
-        latest, earliest = self._extremes(before)[1], self._extremes(after)[0]
-        cases = latest.keys() & earliest.keys()
-        exceptions = {entity for entity in cases if latest[entity].first > earliest[entity].last}
-        return _Order(
-            cases, exceptions, sum(latest[entity].last < earliest[entity].first for entity in cases)
-        )
+        early, late = self._extremes(before), self._extremes(after)
+        cases, ours, theirs = np.intersect1d(early.entities, late.entities, True, return_indices=True)
+        one, other = early.dates[early.latest[ours]], late.dates[late.earliest[theirs]]
+        exceptions, strict = cases[one[:, 0] > other[:, 1]], int((one[:, 1] < other[:, 0]).sum())
+        return _Order(set(cases.tolist()), set(exceptions.tolist()), strict)
 
     def _find_life(self, entity: int) -> list[tuple[Moment, _Date, _Date]]:
         """Return an entity's moments, each with its earliest and latest date."""
@@ -110,22 +122,20 @@ class Orders:
         life = []
         for label in np.unique(labels[offsets[entity] : offsets[entity + 1]]).tolist():
             for end in range(2 - self._timeline[label >> 1].events):
-                earliest, latest = self._extremes(moment := Moment(label, end))
-                if entity in earliest:
-                    life.append((moment, earliest[entity], latest[entity]))
+                found = self._extremes(moment := Moment(label, end))
+                at = found.entities.searchsorted(entity)
+                if at < len(found.entities) and found.entities[at] == entity:
+                    life.append((moment, found.date(found.earliest[at]), found.date(found.latest[at])))
         return life
 
-    def _find_extremes(self, moment: Moment) -> tuple[dict[int, _Date], dict[int, _Date]]:
-        """Return, by entity, the date that is surely past first, and the one that is surely to come last."""
+    def _find_extremes(self, moment: Moment) -> _Extremes:
         facts = self._timeline[moment.label >> 1]
-        first, last = facts.spans[:, (3, 1) if moment.end else (0, 2)].T
-        known = np.flatnonzero(np.isfinite(first))
-        entities = facts.ends[:, moment.label & 1]
+        dates, entities = facts.spans[:, (3, 1) if moment.end else (0, 2)], facts.ends[:, moment.label & 1]
+        known = np.flatnonzero(np.isfinite(dates[:, 0]))
 
-        def least(values: Floats) -> dict[int, _Date]:
+        def least(values: Floats) -> Numbers:
             places = known[np.lexsort((values[known], entities[known]))]
-            places = places[np.diff(entities[places], prepend=-1) != 0]
-            dates = map(_Date, first[places].tolist(), last[places].tolist(), places.tolist())
-            return dict(zip(entities[places].tolist(), dates, strict=True))
+            return np.compress(np.diff(entities[places], prepend=-1) != 0, places)
 
-        return least(last), least(-first)
+        earliest = least(dates[:, 1])
+        return _Extremes(entities[earliest], earliest, least(-dates[:, 0]), dates)
