@@ -17,6 +17,8 @@ from kgagent.embeddings.sampling import Candidates, Queries, Sampler
 
 _NEVER = -1e30
 _SHIFTS = 1 << 16
+_MEMORY = 2.5
+"""About how much higher a fact's log probability is for having been trained on."""
 
 
 class Table(NamedTuple):
@@ -84,21 +86,21 @@ class Learner:
         pace: float = 1,
         *,
         teacher: tuple[Matrix, Matrix] | None = None,
-        signs: Vector | None = None,
+        roles: Vector | None = None,
     ) -> None:
         """Learn the batch's answers, at `pace` times the usual rate.
 
         Args:
-            teacher: Earlier vectors of entities and labels; needs `signs`.
-            signs: For each query, 1 to learn its answers, -1 to unlearn them, or 0 to keep the teacher's
-                probabilities (distillation).
+            teacher: Earlier vectors of entities and labels; needs `roles`.
+            roles: For each query, 1 to learn its answers, -1 to unlearn its one answer, or 0 to keep the
+                teacher's probabilities (distillation).
         """
         on, xp = self.on, self.on.xp
         counts = batch.counts.astype(np.float32)
         asked, answers = batch.edges()
         # A query's own entity is its most tempting wrong answer, so it is not left to the sample.
         own = np.flatnonzero(np.bincount(asked, answers == batch.entities[asked]) == 0)
-        truth = np.repeat(np.float32([1, 0]), [len(asked), len(own)])
+        truth = np.repeat(np.array([1, 0], np.float32), [len(asked), len(own)])
         asked, answers = np.concatenate([asked, own]), np.concatenate([answers, batch.entities[own]])
 
         read = np.concatenate([batch.entities, answers, candidates.entities])
@@ -114,12 +116,14 @@ class Learner:
         model, edges = self.model(xp, heads, relations), (asked, answers, answer_slots)
         now = _Pass(on, model, self.entities.vectors, counts, edges, candidates)
         by_exact, by_sampled = now.exact - truth, now.sampled
-        if teacher is not None and signs is not None:
+        if teacher is not None and roles is not None:
             earlier = self.model(xp, teacher[0][starts] * kept, teacher[1][ways])
-            then, held = _Pass(on, earlier, teacher[0], counts, edges, candidates), signs == 0
+            then, held = _Pass(on, earlier, teacher[0], counts, edges, candidates), roles == 0
+            first = batch.counts.cumsum() - batch.counts
+            signs = np.where(roles < 0, _unlearning(now.exact[first], then.exact[first]), roles)
             by_exact = np.where(held[asked], now.exact - then.exact, signs[asked] * by_exact)
             by_sampled = np.where(held[:, None], by_sampled - then.sampled, signs[:, None] * by_sampled)
-            counts, truth = counts * (signs > 0), truth * (signs[asked] > 0)
+            counts, truth = counts * (roles > 0), truth * (roles[asked] > 0)
         by_candidates = self._zeros(len(candidate_slots), heads)
         model.back(now.grid, by_sampled, by_candidates)
         model.back(now.pairs, by_exact, gradient)
@@ -169,3 +173,12 @@ class Learner:
 
     def _scatter(self, gradient: Matrix, slots: Index, terms: Matrix) -> None:
         self.on.add(gradient, slots, terms, np.arange(len(slots)), np.ones(len(slots), np.float32))
+
+
+def _unlearning(now: Vector, before: Vector) -> Vector:
+    """Return the weight of the loss that takes a fact's probability from `now` to `_MEMORY` below `before`.
+
+    A plain negative weight would never stop, and would hardly start on a fact that is known by heart.
+    """
+    excess = np.log(now + 1e-30) - np.log(before + 1e-30) + _MEMORY
+    return np.asarray(-excess.clip(-1, 1) / np.maximum(1 - now, 1e-3), np.float32)

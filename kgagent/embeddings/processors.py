@@ -4,11 +4,13 @@ Matrices live on the processor. Row numbers and per-row weights always stay in N
 """
 
 from importlib.metadata import version
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from kgagent.compiled import Function
 
 Matrix = Any
 """A float32 array of NumPy or torch, whichever the processor uses."""
@@ -18,9 +20,6 @@ Vector = NDArray[np.float32]
 
 # Smaller probabilities change nothing, and would breed slow subnormal numbers.
 _FLOOR = np.float32(-30)
-
-# Unlike `kgagent.compiled`, this lets sums be reordered, without which they use no vector instructions.
-_vectorised = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Processor(Protocol):
@@ -51,7 +50,7 @@ class Processor(Protocol):
 class Cpu:
     """NumPy and compiled loops."""
 
-    xp = np
+    xp: Any = np
 
     def put(self, values: NDArray[Any]) -> Matrix:
         return values
@@ -134,6 +133,12 @@ def fastest() -> Processor:
 def _wide(index: Index) -> NDArray[np.int64]:
     # One type of argument, so that each loop is compiled once.
     return np.ascontiguousarray(index, np.int64)
+
+
+def _vectorised(function: Function) -> Function:
+    """Compile like `kgagent.compiled`, but let sums be reordered, or they would use no vector instructions."""
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+    return cast(Function, jit(function))
 
 
 @_vectorised

@@ -51,7 +51,7 @@ class Queries(NamedTuple):
         return len(self.starts)
 
     def take(self, chosen: Index) -> "Queries":
-        return Queries(*(column[chosen] for column in self[:4]), self.answers)
+        return Queries._make([*(column[chosen] for column in self[:4]), self.answers])
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator["Queries"]:
         """Yield shuffled batches, epoch after epoch without end."""
@@ -79,7 +79,7 @@ class Sampler:
     """
 
     def __init__(self, weights: NDArray[np.floating], count: int, rng: np.random.Generator) -> None:
-        self._count, self._rng = min(count, np.count_nonzero(weights)), rng
+        self._count, self._rng = min(count, int(np.count_nonzero(weights))), rng
         self._chances = _chances(weights.astype(np.float64), self._count)
         self._left = 0
 

@@ -13,9 +13,8 @@ from kgagent.graph.index import Graph
 _WORD = re.compile(r"[^\W\d_]{2,}|\b\d{4}\b")
 _BUCKETS = 2048
 _EXAMPLES = 20_000
-_RIDGE = 1.0
-RARE = 4
-LEAN = 0.5
+_RIDGE = 10
+_RARE = 16
 
 
 def fit_words(graph: Graph, vectors: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
@@ -26,6 +25,8 @@ def fit_words(graph: Graph, vectors: NDArray[np.float32], rng: np.random.Generat
         return nothing
     examples = rng.permutation(known)[:_EXAMPLES]
     owners, buckets, weights = _bags(graph, examples)
+    if not len(owners):
+        return nothing
     from scipy.linalg import solve
     from scipy.sparse import csr_array
 
@@ -33,8 +34,11 @@ def fit_words(graph: Graph, vectors: NDArray[np.float32], rng: np.random.Generat
     spare = len(examples) // 10
     gram = (bags[spare:].T @ bags[spare:]).toarray() + _RIDGE * np.eye(_BUCKETS, dtype=np.float32)
     words = np.ascontiguousarray(solve(gram, bags[spare:].T @ targets[spare:], assume_a="pos"), np.float32)
-    missed, spread = targets[:spare] - bags[:spare] @ words, targets[:spare] - targets.mean(0)
-    return words if (missed**2).sum() < 0.99 * (spread**2).sum() else nothing
+    # Text is informative if it tells held-out entities apart: the correlation is 0 for meaningless names.
+    guessed, actual = bags[:spare] @ words, targets[:spare]
+    guessed, actual = guessed - guessed.mean(0), actual - actual.mean(0)
+    informative = (guessed * actual).sum() > 0.1 * np.linalg.norm(guessed) * np.linalg.norm(actual)
+    return words if informative else nothing
 
 
 def described(graph: Graph, entities: Index, words: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -50,8 +54,8 @@ def lean_on_text(graph: Graph, vectors: NDArray[np.float32], words: NDArray[np.f
     """Add to the vectors of entities with few facts or none what their text suggests."""
     if len(words):
         degrees = np.diff(graph.edges.offsets)
-        rare = np.flatnonzero(degrees <= RARE)
-        vectors[rare] += described(graph, rare, words) * (LEAN / (LEAN + degrees[rare, None]))
+        rare = np.flatnonzero(degrees <= _RARE)
+        vectors[rare] += described(graph, rare, words) / (1 + degrees[rare, None])
 
 
 def _bags(graph: Graph, entities: Index) -> tuple[Index, Index, Vector]:

@@ -12,7 +12,7 @@ from kgagent.embeddings.plans import Plan
 from kgagent.embeddings.processors import CPU, Processor, fastest
 from kgagent.embeddings.sampling import Queries, Sampler, popularity
 from kgagent.embeddings.text import fit_words, lean_on_text
-from kgagent.graph.index import Graph, Ids
+from kgagent.graph.index import Arrays, Graph, Ids
 from kgagent.progress import Advance, task
 from kgagent.settings import Effort
 
@@ -42,7 +42,7 @@ def follow(plan: Plan, graph: Graph, seed: int = 0, on: Processor = CPU) -> Embe
     )
     if len(graph):
         _learn(Learner(model, entities, labels, plan.loss, rng, on), graph, plan)
-    arrays = {
+    arrays: Arrays = {
         "entities": on.get(entities.vectors),
         "entity_inertia": on.get(entities.inertia.mean(1)),
         "degrees": degrees,
@@ -96,7 +96,7 @@ class _Exam:
         self._entities, self._answers = held[:, ::2].ravel(), held[:, ::-2].ravel()
         self._labels = (2 * held[:, 1:2] + np.arange(2)).ravel()
         self._rivals, log_weights = Sampler(popularity(np.diff(graph.edges.offsets)), 2048, rng).draw()
-        true = map(graph.neighbours, self._entities, self._labels)
+        true = map(graph.neighbours, self._entities.tolist(), self._labels.tolist())
         self._weights = np.exp(log_weights) * ~np.array([np.isin(self._rivals, answers) for answers in true])
 
     def __call__(self, learner: Learner) -> float:

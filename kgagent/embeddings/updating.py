@@ -29,7 +29,6 @@ _ANCHOR = 100
 _PASSES = 4
 _REPLAYS = 4
 _PACE = 1.3
-_UNLEARN = 0.6
 _BPACE = 1.0
 _FORGET = 1.0
 _OVER = 1
@@ -56,9 +55,9 @@ class Links(NamedTuple):
         back = self.answers, self.labels ^ 1, self.entities
         return Links(*(np.concatenate(pair) for pair in zip(self, back, strict=True)))
 
-    def queries(self) -> Queries:
+    def queries(self, most: int = 16) -> Queries:
         order = np.lexsort((self.labels, self.entities))
-        return Queries.group(self.entities[order], self.labels[order], self.answers[order])
+        return Queries.group(self.entities[order], self.labels[order], self.answers[order], most)
 
 
 def update(arrays: Arrays, graph: Graph, added: Ids, removed: Ids) -> Patch:
@@ -156,11 +155,11 @@ class Revision:
 
     def adjust(self) -> None:
         """Learn the added facts and unlearn the removed, distilling the old model on replayed ones (TIE)."""
-        self._adjust(self._added.queries(), self._removed.queries(), self._replay.queries())
+        self._adjust(self._added.queries(), self._removed.queries(most=1), self._replay.queries())
 
     def resume(self) -> None:
         """Train on the whole graph, for a share of the plan's epochs that grows with the change."""
-        removed, queries = self._removed.queries(), Queries.of(self._graph)
+        removed, queries = self._removed.queries(most=1), Queries.of(self._graph)
         if removed.size:
             self._adjust(self._replay.queries(), removed, self._replay.queries())
         change = min(1, (len(self._added.labels) + len(self._removed.labels)) / (2 * len(self._graph)))
@@ -206,14 +205,14 @@ class Revision:
             self._sampler(),
         )
         queries, teacher = Queries.join(parts), (entities.vectors.copy(), labels.vectors.copy())
-        signs = np.repeat(np.float32([1, -_UNLEARN, 0]), [part.size for part in parts])
+        roles = np.repeat(np.array([1, -1, 0], np.float32), [part.size for part in parts])
         for pace in np.linspace(_PACE, 0, _PASSES, endpoint=False):
             for chosen in np.array_split(self._rng.permutation(queries.size), -(-queries.size // 256)):
                 drawn, log_weights = sampler.draw()
                 candidates = Candidates(
                     self._pool.entities[drawn], log_weights + self._pool.log_weights[drawn]
                 )
-                learner.step(queries.take(chosen), candidates, pace, teacher=teacher, signs=signs[chosen])
+                learner.step(queries.take(chosen), candidates, pace, teacher=teacher, roles=roles[chosen])
         self._entities.inertia[free], self._labels.inertia[free_labels] = (
             entities.inertia[free],
             labels.inertia[free_labels],
