@@ -38,8 +38,10 @@ def main(
     published = [line.rpartition("\t")[2] for line in lines]
     model = proposer(Settings.load(llm=llm), cache)
     dropped = np.random.default_rng(0).permutation(graph.triples)[len(graph) // 10 :]
-    for size, part in ("full", graph), ("tenth", graph.changed(removed=dropped)):
-        suggested = {"ChatRule's": published} | ({"LLM's": _proposed(part, model, size)} if model else {})
+    tenth = graph.changed(removed=dropped)
+    # The LLM is asked once, and sees only the tenth, so that nothing leaks into the smaller graph's arms.
+    suggested = {"ChatRule's": published} | ({"LLM's": _proposed(tenth, model)} if model else {})
+    for size, part in ("full", graph), ("tenth", tenth):
         fuller = part.changed(added=valid[:: 1 if size == "full" else 10]) if split == "test" else part
         theirs, standard = _arms(fuller, suggested), _arms(part, suggested)
         for arm, (scorer, ruled) in theirs.items():
@@ -53,9 +55,9 @@ def main(
             report(f"{size}, {arm}", figures)
 
 
-def _proposed(graph: Graph, model: LLM, size: str) -> list[str]:
+def _proposed(graph: Graph, model: LLM) -> list[str]:
     outcomes: list[Outcome] = propose(Book(graph, mine(graph)), model, constraints=False)
-    report(f"{size}, {model.name}", dict(Counter(outcome.result for outcome in outcomes)))
+    report(model.name, dict(Counter(outcome.result for outcome in outcomes)))
     return [outcome.rule for outcome in outcomes if outcome.result != "unreadable"]
 
 

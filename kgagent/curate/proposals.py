@@ -70,9 +70,9 @@ def propose(
 
 
 def _suggestions(reply: str) -> list[str]:
-    """Return the lines that try to be a rule or a constraint, less list marks and remarks."""
+    """Return the lines that try to be a rule or a constraint, less list marks, remarks and cut-off lines."""
     lines = (_REMARK.sub("", _BULLET.sub("", line)) for line in reply.splitlines())
-    return [line for line in lines if re.search(r"←|<-|<=|->|^[\w-]+\(.+\)$", line)]
+    return [line for line in lines if re.search(r"←|<-|<=|->|^[\w-]+\(.+\)$", line) and line[-1] != ","]
 
 
 class _Prompts:

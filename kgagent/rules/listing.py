@@ -115,7 +115,9 @@ def every_rule(
         # Negative rules are nearly all certain, and would fill the top of the list.
         if rule.negative:
             return 0.5 * (measures.known - measures.support) / (measures.known + 200)
-        return measures.support / (measures.cases + 20) * (1 if rule.constant == NONE else 0.8)
+        # Long rules and those with constants mostly restate a short one.
+        steps = len(rule.path) if rule.constant == NONE else 3
+        return measures.support / (measures.cases + 20) * (1, 0.95, 0.7)[steps - 1]
 
     yield from (
         each for each in sorted(mined, key=lambda each: -sureness(*each)) if each[0] not in book.entries
