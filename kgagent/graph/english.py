@@ -169,7 +169,7 @@ ONCE = _words("birth born death died burial buried foundation founding formation
 
 HAVING = _table(
     {
-        "award prize honor honour medal": "{head} received {tail}",
+        "award prize honor honour medal": "{head} received the award {tail}",
         "citizenship nationality": "{head} is from {tail}",
         "employer workplace": "{head} worked for {tail}",
         "team club": "{head} played for {tail}",
@@ -215,5 +215,44 @@ RELATED = (
     "office president minister served elected",
     "lived residence resides moved settled",
     "revenue sales turnover",
+    "height tall high elevation",
+    "length long",
+    "weight weighs mass",
+    "population inhabitants residents",
+    "price cost costs",
 )
 """Words that tend to be used of the same kind of fact. They only help to find the sentence to read."""
+
+STOP_WORDS = _words(
+    """a an and are as at be by de der for from had has have he her his in is it its la of on or s she that
+    the their they this to van von was were with"""
+)
+TITLES = _words(
+    """after although as before but chairman coach dame director dr general governor however in king lady
+    lord madame minister mme mr mrs ms president prof professor queen senator since sir the when while"""
+)
+"""Words that may stand capitalised before a surname without making it another person's."""
+
+LEGAL_FORMS = _words(
+    "ab ag as bv co company corp corporation gmbh inc incorporated limited llc ltd nv oy plc sa"
+)
+TRADES = _words(
+    """communications enterprises entertainment group holdings industries international laboratories labs
+    networks pharmaceuticals platforms software solutions systems technologies technology telecom"""
+)
+"""Words that end a company's name and are often left off."""
+
+REGIONS = _words("central east eastern fort lake new north northern saint san south southern st west western")
+"""Words that make another place of a place: `New York` is not `York`."""
+
+PARAPHRASES = _table(
+    {
+        "subsidiary": "{head} acquired {tail}",
+        "starring stars": "{tail} is in the cast of {head}",
+        "team club": "{head} joined {tail}",
+        "employer": "{head} joined {tail}",
+        "citizenship nationality": "{head} is a citizen of {tail}",
+        "author writer": "{head} is a work by {tail}",
+    }
+)
+"""Another way to state a relation that ends in one of these words, which a reader may not connect."""

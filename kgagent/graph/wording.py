@@ -29,6 +29,7 @@ class Phrase(NamedTuple):
         mutual: It holds both ways or neither.
         loose: Its name is a bare role, such as `author`, which graphs use in either direction.
         once: A head has one true tail, as with a birthplace.
+        reworded: Another template, in case a text puts it differently or `template` took the wrong sense.
     """
 
     template: str
@@ -36,6 +37,7 @@ class Phrase(NamedTuple):
     mutual: bool = False
     loose: bool = False
     once: bool = False
+    reworded: str = ""
 
     def say(self, head: str, tail: str) -> str:
         template = self.template
@@ -76,9 +78,12 @@ class Wording:
             mutual="symmetric" in declared or not english.MUTUAL.isdisjoint(words),
             once="single-valued" in declared or phrase.once,
         )
+        phrase = phrase._replace(reworded=_reworded(words, phrase))
         for key in (relation.id, relation.name, relation_words(relation.name)):
             if key in self._overrides:
-                return phrase._replace(template=self._overrides[key].rstrip(". "), kind="", loose=False)
+                return phrase._replace(
+                    template=self._overrides[key].rstrip(". "), kind="", loose=False, reworded=""
+                )
         if phrase.loose and (side := self._role_side(relation, phrase.kind)):
             if side == "head":
                 return Phrase(phrase.say("{tail}", "{head}"))
@@ -99,6 +104,18 @@ class Wording:
 
         heads, tails = (sum(map(fits, rows[:, column].tolist())) for column in (0, 2))
         return "head" if heads > 3 * tails else "tail" if tails > 3 * heads else None
+
+
+def _reworded(words: list[str], phrase: Phrase) -> str:
+    if not words or words[0] in english.NEGATIONS or not (phrase.kind or words[-1] in english.PARAPHRASES):
+        return ""
+    if words[-1] in english.PARAPHRASES and (len(words) == 1 or words[-2] in ("of", "has")):
+        return english.PARAPHRASES[words[-1]]
+    literal = f"the {_spelled(words)} of {{head}} is {{tail}}"
+    names_a_thing = words[0] not in english.AUXILIARIES | {"has", "have"} and not _finite(words)
+    return (
+        literal if names_a_thing and literal != phrase.template else f"{{head}}: {_spelled(words)}: {{tail}}"
+    )
 
 
 def _split(name: str) -> list[str]:
@@ -215,6 +232,8 @@ def _noun(words: list[str]) -> Phrase:
         return Phrase(f"{{head}} {english.EVENTS[event]} in {{tail}}", kind, once=event in english.ONCE)
     if len(words) > 1 and _is_past(done := words[1].rstrip(",")):  # `award received`
         verb = english.PRESENT.get(done, done)
+        if done in ("received", "held", "won") and words[0] in english.HAVING:
+            return Phrase(english.HAVING[words[0]], words[0])
         if len(words) == 2 or done in english.PRESENT:
             return Phrase(f"{{head}} {verb} {{tail}}", _singular(words[0]))
     core = _singular(words[words.index("of", 1) - 1] if "of" in words[1:] else words[-1])

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from kgagent.graph.english import LEGAL_FORMS
 from kgagent.verify.text.mentions import DERIVED, EXACT, PARTIAL, SHORTENED, UNSPACED, Entity, Mention, folded
 from kgagent.verify.text.question import Question
 from kgagent_retrieval import Document, sentences
@@ -25,6 +26,9 @@ _LEANING = re.compile(
     r"(?:(?:In|On|At|After|From|Since|By|During|As|Born|Later|When)\b[^,]{0,60}?,? )?"
     r"(?:[Hh]e|[Ss]he|[Hh]is|[Hh]er|[Ii]ts?|[Tt]hey|[Tt]heir|[Ww]e|[Oo]ur|This|The (?:Company|[a-z]+))\b"
 )
+_DEFINITION = re.compile(r"\([^()]{0,80}[\"“](?:the )?(?:Company|Group|Registrant|[Ww]e)\b")
+_LEGAL_NOISE = re.compile(rf"\b(?:{'|'.join(sorted(LEGAL_FORMS))})\b|\ban? \w+ (?=corporation|company)", re.I)
+_DATELINE = re.compile(r"\s*(?:[—–(-]|, (?!Inc|Ltd|LLC)[A-Z])")
 _POSSESSIVE = ("his", "her", "its", "their", "our")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:)?!](?: |$)|'s\b|n't\b)|(?<=\() ")
 _ASIDE = re.compile(r" ?\((?:[^()]|\([^()]*\))*\)")
@@ -53,6 +57,10 @@ class Page:
 
     def sentence(self, number: int) -> str:
         return self.text[slice(*self.sentences[number])]
+
+    def headers(self, number: int) -> list[str]:
+        """Return the column headers of a sentence that is a table's row."""
+        return self.document.outline.headers(self.sentences[number][0])
 
     def leans(self, number: int) -> bool:
         """Whether a sentence's subject is a word that points back, such as "she" or "the film"."""
@@ -104,6 +112,17 @@ class Presence:
         self.numbers = sorted(self.best)
         first = _NAME.search(page.text, 0, 400) if mentions else None
         self.opens = bool(first and mentions[0].start <= first.start())
+        self._page = page
+
+    @cached_property
+    def speaks(self) -> bool:
+        """Whether the page's "we" and "the Company" are this entity."""
+        text = self._page.text
+        if definition := _DEFINITION.search(text):
+            ends = [mention.end for mention in self.mentions if mention.end <= definition.start()]
+            return bool(ends) and not _NAME.search(_LEGAL_NOISE.sub("", text[ends[-1] : definition.start()]))
+        opens_prose = self.opens and not _DATELINE.match(text, self.mentions[0].end)
+        return self.subject or (opens_prose and not self._page.document.title)
 
     def sureness(self, number: int) -> float:
         """A surname is nearly as good as the full name, in a page that also has that."""
@@ -145,10 +164,14 @@ class Excerpt:
         return min(self.head, self.tail) >= PARTIAL
 
     @property
+    def tabled(self) -> bool:
+        return self.survey.page.sentence(self.anchor).startswith(("|", "<tr"))
+
+    @property
     def stray(self) -> bool:
-        """Whether it joins two sentences, and nothing suggests that they are about the same thing."""
+        """Whether the sentence leaves an entity unnamed, and has no word that points back to it."""
         if self.context is None:
-            return False
+            return self._implied is not None and not self.survey.page.leans(self.anchor) and not self.tabled
         return not self.survey.page.carries(*sorted((self.anchor, self.context)))
 
     @cached_property
@@ -174,6 +197,15 @@ class Excerpt:
             parts[-1] = _named(parts[-1], implied.entity.name)
         return " ".join(part if part[-1:] in '.!?。"”' else f"{part}." for part in parts)
 
+    def widened(self) -> str:
+        """Return the premise with the text's first sentence, and the few between its own."""
+        first, last = self.numbers[0], self.numbers[-1]
+        numbers = sorted({0, *self.numbers, *(range(first, last) if self.gap < 4 else ())})
+        if numbers == self.numbers or self._implied:
+            return self.premise
+        outline = self.survey.page.document.outline
+        return " ".join(self._tidied(outline.read(*self._trimmed(number))) for number in numbers)
+
     def name(self, presence: Presence) -> str:
         """Return an entity's name as these sentences spell it, where that is surely the same."""
         mentions = [presence.best[number] for number in self.numbers if number in presence.best]
@@ -182,7 +214,9 @@ class Excerpt:
         start, end, strength = max(mentions, key=lambda mention: mention.strength)
         text, entity = self.survey.page.text, presence.entity
         qualified = strength < EXACT and ", " in entity.name and re.match(r" ?, [A-Z]", text[end : end + 4])
-        surname = strength == PARTIAL and (presence.subject or presence.strength >= SHORTENED)
+        introduced = presence.subject or presence.strength >= SHORTENED
+        opens = any(start == self.survey.page.sentences[number][0] for number in self.numbers)
+        surname = strength == PARTIAL and introduced and (opens or entity.name.endswith(text[start:end]))
         if qualified or entity.has_unit or not (surname or strength >= SHORTENED):
             return entity.name
         return _LOOSE_PUNCTUATION.sub("", " ".join(text[start:end].split()))
@@ -221,9 +255,15 @@ class Excerpt:
         return _LOOSE_PUNCTUATION.sub("", _ASIDE.sub(kept, text))
 
 
+def _speaker(sentence: str) -> re.Match[str] | None:
+    """Find "we" or "the Company", outside quoted speech."""
+    word = _CORPORATE.search(sentence)
+    return None if not word or re.search('["“]', sentence[: word.start()]) else word
+
+
 def _named(sentence: str, name: str) -> str:
     """Put the name in place of the first word that stands for it, or else before the sentence."""
-    word = _CORPORATE.search(sentence) or _PERSONAL.search(sentence)
+    word = _speaker(sentence) or _PERSONAL.search(sentence)
     if not word:
         return f"{name}: {sentence}"
     rest = sentence[word.end() :]
@@ -257,7 +297,13 @@ class Survey:
     def cues(self) -> dict[int, float]:
         stems = self.question.cues
         whole = 1 if self.question.statement else len(stems)
-        return {number: min(share * whole, 1.0) for number, share in self.page.shares(stems).items()}
+        found = {number: min(share * whole, 1.0) for number, share in self.page.shares(stems).items()}
+        for number in {*self.head.best, *self.tail.best}:
+            if (headers := folded(" ".join(self.page.headers(number)))) and any(
+                stem in headers for stem in stems
+            ):
+                found[number] = 1.0
+        return found
 
     @cached_property
     def tail_words(self) -> dict[int, float]:
@@ -267,7 +313,7 @@ class Survey:
         """Whether a sentence that does not name the entity is to be read as being about it."""
         page = self.page
         sentence = page.sentence(number)
-        if _CORPORATE.search(sentence) and (side.subject or (side.opens and not page.document.title)):
+        if _speaker(sentence) and side.speaks:
             return True
         if not side.subject:
             if side is self.head and not side.mentions and self.question.linked.claim.text:
@@ -297,6 +343,26 @@ class Survey:
                 found.setdefault(frozenset((excerpt.anchor, excerpt.context)), excerpt)
         return list(found.values())
 
+    def _other_rows(self, first: int, second: int) -> bool:
+        """Whether two sentences are rows of a table of several things, and so about different ones."""
+        return any(len(self.page.headers(number)) > 2 for number in (first, second)) and all(
+            self.page.sentence(number).startswith(("|", "<t")) or self.page.headers(number)
+            for number in (first, second)
+        )
+
+    def accounts(self) -> Iterator[Excerpt]:
+        """Yield the sentences that seem to give the head some tail for this relation, whichever it is."""
+        for number, cue in sorted(self.cues.items()):
+            sure, context, near = self.head.sureness(number), None, self.head.nearest(number)
+            if not sure and self.implies(self.head, number):
+                sure = IMPLIED
+            elif not sure and near is not None and near < number and self.page.carries(near, number):
+                sure, context = self.head.sureness(near), near
+            if sure > PARTIAL:
+                length = len(self.page.sentence(number))
+                score = 2 * sure - 0.3 * (number not in self.head.best) - min(length, 600) / 1500
+                yield Excerpt(self, number, context, sure, self.tail.sureness(number), cue, score)
+
     def _candidates(self, numbers: list[int]) -> Iterator[Excerpt]:
         for number in numbers:
             sure = [self.head.sureness(number), self.tail.sureness(number)]
@@ -309,7 +375,7 @@ class Survey:
                 if (missing == 0 or sure[0]) and self.implies(side, number):
                     known = side.mentions or side.subject or not self.question.linked.claim.text
                     sure[missing], cost = IMPLIED if known else PARTIAL, 0.3 if leans else 0.5
-                elif near is not None:
+                elif near is not None and not self._other_rows(number, near):
                     context, sure[missing] = near, side.sureness(near)
                     cost = 0.7 + 0.25 * abs(number - near) ** 0.5 + 0.3 * (near > number) - 0.3 * leans
                     if near < number and self.page.carries(near, number):
@@ -320,6 +386,9 @@ class Survey:
             start, end = self.page.sentences[number]
             score = 2 * sum(sure) + (2 if self.question.statement else 0.7) * cue - cost
             score -= min(end - start, 600) / 1500 + min(number, 20) / 200 + 0.4 * (end - start < 25)
+            if missing is None:
+                head, tail = self.head.best[number], self.tail.best[number]
+                score -= min(max(head.start - tail.end, tail.start - head.end, 0), 200) / 500
             yield Excerpt(self, number, context, sure[0], sure[1], cue, score)
 
 

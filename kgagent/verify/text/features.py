@@ -18,17 +18,22 @@ class Features(NamedTuple):
     denied: float = NAN
     swapped_stated: float = NAN
     swapped_denied: float = NAN
+    reworded_stated: float = NAN
+    reworded_denied: float = NAN
+    widened_stated: float = NAN
     rival_stated: float = NAN
     rival_denied: float = NAN
     read_head: float = NAN
     read_tail: float = NAN
     read_cue: float = NAN
     read_gap: float = NAN
+    read_stray: float = NAN
     read_opening: float = NAN
     pages_with_head: float = NAN
     pages_with_both: float = NAN
     sentences_with_both: float = NAN
     sentences_with_cue: float = NAN
+    accounts: float = NAN
     tail_in_head_page: float = NAN
     tail_count: float = NAN
     tail_place: float = NAN
@@ -49,11 +54,16 @@ def measure(inquiry: Inquiry) -> Features:
             "read_head": best.head,
             "read_tail": best.tail,
             "read_cue": best.cue,
+            "read_stray": best.stray,
             "read_gap": best.gap,
             "read_opening": best.survey.head.opens or best.survey.head.subject,
         }
     if inquiry.swapped:
         found["swapped_stated"], found["swapped_denied"] = inquiry.swapped
+    if inquiry.reworded:
+        found["reworded_stated"], found["reworded_denied"] = inquiry.reworded
+    if inquiry.widened:
+        found["widened_stated"] = inquiry.widened.stated
     if inquiry.rival:
         found["rival_stated"], found["rival_denied"] = (
             inquiry.rival.stated,
@@ -65,6 +75,7 @@ def measure(inquiry: Inquiry) -> Features:
     found |= {
         "pages_with_head": len(with_head),
         "pages_with_both": sum(_has(survey.tail) for survey in with_head),
+        "accounts": sum(1 for survey in with_head for _ in survey.accounts()),
         "sentences_with_both": len(joint),
         "sentences_with_cue": sum(excerpt.cue > 0 for excerpt in joint),
     }

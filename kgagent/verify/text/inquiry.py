@@ -1,26 +1,23 @@
 """Which excerpts are put to the reader for one claim, and what it makes of them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kgagent.verify.text import countries
 from kgagent.verify.text.excerpts import Excerpt, Survey
-from kgagent.verify.text.mentions import PARTIAL, folded, values
+from kgagent.verify.text.mentions import PARTIAL, SHORTENED, folded, values
 from kgagent.verify.text.question import Question
 from kgagent.verify.text.reader import Judgement, Reader
+from kgagent.verify.text.rivals import other_tails
 
 CONVINCED = 2.5
 """Log-odds from the reader at which no further excerpt is read."""
 
+_PLAIN = 4.0
 _MOST_READ = 2
 _WRONG_FIGURE = Judgement(-7.0, 3.0)
-_WORD = r"[^\W\d_a-z][\w'’-]*"
-_RIVAL = re.compile(rf"(?:(\w+) )?(?:the )?({_WORD}(?:(?: (?:of|de|la|upon|von|van|for))? {_WORD})*)")
-_CALENDAR = re.compile(
-    r"(January|February|March|April|May|June|July|August|September|October|November|December|\w+day)\b"
-)
+_NEGATION = re.compile(r"\b(?:not|never|no|neither|nor)\b|n't\b")
 
 
 class Read(NamedTuple):
@@ -44,6 +41,8 @@ class Inquiry:
         excerpts: What could be read, best first, copies once.
         reads: What was read, the most convincing first.
         swapped: The judgement of the first read with head and tail swapped, if that was asked.
+        reworded: Likewise with the claim put another way.
+        widened: Likewise with more of the text around it.
     """
 
     question: Question
@@ -51,57 +50,108 @@ class Inquiry:
     excerpts: list[Excerpt]
     reads: list[Read]
     swapped: Judgement | None = None
+    reworded: Judgement | None = None
+    widened: Judgement | None = None
     rival: Rival | None = None
+
+    @property
+    def stated(self) -> bool:
+        """Whether the reader finds the claim in the first read, put one way or the other."""
+        if not self.reads or self.reversed or self.contradicted:
+            return False
+        return self.reads[0].judgement.stated > 0 or bool(self.reworded and self.reworded.stated >= CONVINCED)
+
+    @property
+    def plain(self) -> bool:
+        """Whether the first read names both entities and states the claim beyond doubt."""
+        if not self.stated or self.rival:
+            return False
+        excerpt, (stated, _) = self.reads[0]
+        if self.swapped and self.swapped.stated > stated + 1:
+            return False
+        return stated >= _PLAIN and not excerpt.stray and min(excerpt.head, excerpt.tail) > PARTIAL
+
+    @property
+    def reversed(self) -> bool:
+        """Whether it finds the swapped claim much more surely. It half believes many a reversed one."""
+        if not self.swapped:
+            return False
+        return self.swapped.stated >= max(_PLAIN, self.reads[0].judgement.stated + 3)
+
+    @property
+    def negated(self) -> bool:
+        """Whether the first read says in so many words that the claim is not so."""
+        if not self.reads:
+            return False
+        excerpt, (stated, denied) = self.reads[0]
+        if not excerpt.together or excerpt.stray or stated > -_PLAIN or denied < _PLAIN:
+            return False
+        plain = folded(excerpt.premise)
+        after = [plain[word.end() : word.end() + 30] for word in _NEGATION.finditer(plain)]
+        return any(stem[:4] in words for words in after for stem in self.question.cues)
+
+    @property
+    def contradicted(self) -> bool:
+        """Whether a text gives the head another tail, more surely than any gives it this one."""
+        return bool(self.rival and self.rival.stated > self.reads[0].judgement.stated + 1)
 
 
 def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> Inquiry:
     """Read as little as will settle the claim."""
     sourced = question.linked.claim.sourced
-    inquiry = Inquiry(question, surveys, _distinct(surveys), [])
-
-    def read(excerpt: Excerpt) -> Read:
-        sentence = question.sentence(*_names(excerpt))
-        judgement = reader.judge(excerpt.premise, sentence)
-        if judgement.stated > _WRONG_FIGURE.stated and not _has_figures(question, excerpt):
-            judgement = _WRONG_FIGURE
-        done = Read(excerpt, judgement)
-        inquiry.reads.append(done)
-        return done
+    excerpts = _distinct(excerpt for survey in surveys for excerpt in survey.excerpts[:8])
+    readable = [excerpt for excerpt in excerpts if sourced or _promising(excerpt)]
 
     def swap(excerpt: Excerpt) -> Judgement:
         return reader.judge(excerpt.premise, question.sentence(*_names(excerpt)[::-1]))
 
-    readable = [excerpt for excerpt in inquiry.excerpts if sourced or excerpt.head >= PARTIAL]
+    reads: list[Read] = []
     for place, excerpt in enumerate(readable[:_MOST_READ]):
         if place and not excerpt.together and (readable[0].together or not sourced):
             break
-        if read(excerpt).judgement.stated >= CONVINCED:
+        reads.append(Read(excerpt, _judged(excerpt, reader)))
+        if reads[-1].judgement.stated >= CONVINCED:
             break
         if question.phrase.loose and excerpt.together and swap(excerpt).stated >= CONVINCED:
-            inquiry.reads = inquiry.reads[-1:]
+            reads = reads[-1:]
             break
-    if not inquiry.reads:
+    reads.sort(key=lambda read: 2 * read.excerpt.stray - read.judgement.stated)
+    inquiry = Inquiry(question, surveys, excerpts, reads)
+    if not reads:
         return inquiry
 
-    best, judgement = max(inquiry.reads, key=lambda one: one.judgement.stated)
-    if question.exclusive and (judgement.stated < CONVINCED or best.stray):
-        telling = next(
-            (one for one in readable if one.cue and not one.tail >= PARTIAL and not one.stray), None
-        )
-        if telling and all(one.excerpt is not telling for one in inquiry.reads):
-            read(telling)
-    inquiry.reads.sort(key=lambda one: -one.judgement.stated)
-    best, judgement = inquiry.reads[0]
-    if question.reversible and best.together and (sourced or not best.gap or judgement.stated > 0):
+    best, (stated, denied) = reads[0]
+    if question.reversible and best.together and (sourced or not (best.gap and best.stray) or stated > 0):
         inquiry.swapped = swap(best)
-    reversed_ = inquiry.swapped and inquiry.swapped.stated >= CONVINCED > judgement.stated
-    if (
-        not question.statement
-        and not reversed_
-        and (question.exclusive or (sourced and judgement.stated < 0))
-    ):
-        inquiry.rival = _rival(question, max(inquiry.reads, key=lambda one: one.judgement.denied), reader)
+        if inquiry.swapped.stated >= CONVINCED and stated < 0 and (denied > 0 or question.phrase.loose):
+            return inquiry
+    if best.together and stated < _PLAIN and not (stated < -5 and denied > _PLAIN):
+        if question.phrase.reworded and (sourced or not best.gap):
+            inquiry.reworded = _judged(best, reader, reworded=True)
+        if sourced and (wider := best.widened()) != best.premise and stated != _WRONG_FIGURE.stated:
+            inquiry.widened = reader.judge(wider, question.sentence(*_names(best)))
+    doubtful = stated < CONVINCED or best.stray or min(best.head, best.tail) < SHORTENED
+    if not question.statement and ((question.exclusive and doubtful) or (sourced and stated < -3)):
+        inquiry.rival = _rival(inquiry, reader)
     return inquiry
+
+
+def _judged(excerpt: Excerpt, reader: Reader, *, reworded: bool = False) -> Judgement:
+    question = excerpt.survey.question
+    judgement = reader.judge(excerpt.premise, question.sentence(*_names(excerpt), reworded=reworded))
+    wrong = judgement.stated > _WRONG_FIGURE.stated and not _has_figures(question, excerpt)
+    return _WRONG_FIGURE if wrong else judgement
+
+
+def _promising(excerpt: Excerpt) -> bool:
+    """In a corpus, two names that merely share a page are not worth the reader's time."""
+    if excerpt.head < PARTIAL or (
+        excerpt.gap and excerpt.stray and not (excerpt.gap == 1 or excerpt.survey.head.opens)
+    ):
+        return False
+    if excerpt.together or excerpt.cue or excerpt.survey.head.subject:
+        return True
+    return excerpt.survey.question.tail.has_unit and any(other_tails(excerpt))
 
 
 def _names(excerpt: Excerpt) -> tuple[str, str]:
@@ -121,53 +171,36 @@ def _has_figures(question: Question, excerpt: Excerpt) -> bool:
     )
 
 
-def _distinct(surveys: Sequence[Survey]) -> list[Excerpt]:
+def _distinct(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
+    """Put the best first, and count a sentence once however many pages copy it."""
     found: dict[str, Excerpt] = {}
-    pool = [excerpt for survey in surveys for excerpt in survey.excerpts[:8]]
-    for excerpt in sorted(pool, key=lambda excerpt: -excerpt.score):
+    for excerpt in sorted(excerpts, key=lambda excerpt: -excerpt.score):
         found.setdefault(re.sub(r"\W+", "", excerpt.survey.page.sentence(excerpt.anchor).lower()), excerpt)
     return list(found.values())
 
 
-def _rival(question: Question, read: Read, reader: Reader) -> Rival | None:
-    """Find what the excerpt says instead. A denial counts only if there is such a thing.
+def _rival(inquiry: Inquiry, reader: Reader) -> Rival | None:
+    """Find what a text gives the head instead. A denial counts only if there is such a thing.
 
     Entailment models call many an unrelated sentence a contradiction.
     """
-    excerpt = read.excerpt
-    if read.judgement.denied < 2 or excerpt.head < PARTIAL or excerpt.stray:
-        return None
-    for tail in list(dict.fromkeys(_other_tails(question, excerpt)))[:2]:
-        stated = reader.judge(excerpt.premise, question.sentence(_names(excerpt)[0], tail)).stated
-        if stated >= CONVINCED:
-            return Rival(read, tail, stated)
+    question = inquiry.question
+    accounts = _distinct(excerpt for survey in inquiry.surveys for excerpt in survey.accounts())[:12]
+    accounts += [
+        read.excerpt for read in inquiry.reads if read.judgement.denied > 2 and not read.excerpt.stray
+    ]
+    options = [(rank, place, tail) for place, one in enumerate(accounts) for rank, tail in other_tails(one)]
+    tried: set[str] = set()
+    for rank, place, tail in sorted(options):
+        excerpt = accounts[place]
+        if len(tried) == _MOST_READ or (rank and tried):
+            break
+        if tail in tried or excerpt.head < PARTIAL:
+            continue
+        tried.add(tail)
+        denial = _judged(excerpt, reader)
+        if denial.denied > 2 and denial.stated < -3:
+            stated = reader.judge(excerpt.premise, question.sentence(_names(excerpt)[0], tail)).stated
+            if stated >= CONVINCED:
+                return Rival(Read(excerpt, denial), tail, stated)
     return None
-
-
-def _other_tails(question: Question, excerpt: Excerpt) -> Iterator[str]:
-    """Yield the names or values that could take the tail's place, the likeliest first."""
-    premise, wanted = excerpt.premise, question.tail.value
-    plain = folded(premise)
-    taken = [mention for entity in (question.head, question.tail) for mention in entity.find(premise, plain)]
-    cue = min((at for stem in question.cues if (at := plain.find(stem)) >= 0), default=0)
-    joint = re.search(r"(\w+) \{tail\}$", question.phrase.template)
-    ranked = []
-    if wanted is not None:
-        for start, end, value in values(plain):
-            unlike = type(value) is not type(wanted) or _is_year(value) != _is_year(wanted)
-            start -= premise[start - 1 : start] in tuple("$€£¥")
-            ranked.append((unlike, start < cue, start, end))
-    else:
-        for match in _RIVAL.finditer(premise):
-            if not _CALENDAR.match(match[2]) and match.start(2) > 0:
-                unlike = not joint or match[1] != joint[1]
-                ranked.append((unlike, match.start(2) < cue, *match.span(2)))
-    for *_, start, end in sorted(ranked):
-        if not any(start < mention.end and mention.start < end for mention in taken):
-            name = re.sub(r"['’]s$", "", premise[start:end])
-            if not countries.is_adjective(name) or countries.country(question.tail.name):
-                yield name
-
-
-def _is_year(value: float | str) -> bool:
-    return isinstance(value, float) and value.is_integer() and 1000 <= value <= 2100

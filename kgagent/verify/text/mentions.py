@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kgagent import literals
 from kgagent.claims import Name
+from kgagent.graph.english import LEGAL_FORMS, PLACES, REGIONS, STOP_WORDS, TITLES, TRADES
 from kgagent.verify.text import countries
 
 EXACT, SHORTENED, LOOSE, DERIVED, PARTIAL = 1.0, 0.9, 0.85, 0.8, 0.6
@@ -17,30 +18,14 @@ EXACT, SHORTENED, LOOSE, DERIVED, PARTIAL = 1.0, 0.9, 0.85, 0.8, 0.6
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts in which a name may touch the next word."""
 
-STOP_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a an and are as at be by de der for from had has have he her his in is it its la of on or s she that
-        the their they this to van von was were with""",
-    )
-)
-
 _LETTER = re.compile(rf"[^\W_{UNSPACED}]")
 _WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+[+#]*")
 _QUALIFIER = re.compile(r"\s+\([^()]*\)$")
 _LEGAL_FORM = re.compile(
-    r",?\s+(inc|incorporated|corp|corporation|co|company|ltd|limited|llc|plc|gmbh|ag|s\.?a|n\.?v|jr|sr)\.?$",
-    re.I,
+    rf",?\s+(?:jr|sr|{'|'.join(sorted(LEGAL_FORMS))}|[abns]\. ?[asv])\.?$", re.IGNORECASE
 )
 _GAP = r"[\W_]{0,4}"
 _ENDING = re.compile(r"(?<=.{4})(ation|ical|ing|ics|ism|ist|ian|ies|ity|er|or|ed|es|al|ic|[aeosy])$")
-_TITLES = frozenset(
-    re.findall(
-        r"\w+",
-        """after although as before but chairman coach dame director dr general governor however in king lady
-        lord madame minister mme mr mrs ms president prof professor queen senator since sir the when while""",
-    )
-)
 _WORD_BEFORE = re.compile(r"(\w+) $")
 _WORD_AFTER = re.compile(r" (\w+)")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -122,36 +107,40 @@ class Entity:
         self.name = _QUALIFIER.sub("", name.name) or name.name
         self._aliases = name.aliases
         plain = folded(self.name)
-        amount = _UNIT.fullmatch(plain)
-        self.value = literals.date(plain) or literals.number(amount[1] if amount else plain)
+        # `330 metres` is a value, and `3M` and `7 Samurai` are names.
+        amount = None if re.search(r"\d ?[A-Z]\w*$", self.name) else _UNIT.fullmatch(plain)
+        number = literals.number(amount[1] if amount else plain)
+        self.value: float | str | None = literals.date(plain) or number
         self.has_unit = bool(amount) and literals.number(plain) is None and not literals.date(plain)
+        # `1.2 billion` is how anyone would say 1,234,000,000.
+        rounded = re.search(r"\.(\d+) (\w+illion)", plain)
+        self._rounding = (
+            (literals.number(f"1 {rounded[2]}") or 0) / 10 ** len(rounded[1]) / 2 if rounded else 0.0
+        )
         self.stems = stems(_LEGAL_FORM.sub("", self.name))
 
     @cached_property
     def names(self) -> list[str]:
         """What to search for."""
-        short = _LEGAL_FORM.sub("", self.name)
-        return list(dict.fromkeys([self.name, short, short.partition(", ")[0], *self._aliases]))
+        same = countries.same_names(" ".join(_WORD.findall(folded(self.name))))
+        words = self._local.split()
+        ends = [f"{words[0]} {words[-1]}"] if len(words) == 3 and self._is_personal else []
+        return list(dict.fromkeys([self.name, self._local, self._brand, *ends, *self._aliases, *same]))
 
     def find(self, text: str, plain: str) -> list[Mention]:
         """Return its mentions in order, given a text and that text folded."""
-        found = list(self._values(plain)) if self.value is not None else []
-        if self.value is None or not found:
-            taken: set[int] = set()
-            for pattern, strength, capital in self._forms if self.value is None else self._forms[:1]:
-                for match in pattern.finditer(plain):
-                    start, end = match.span()
-                    if start in taken or end - 1 in taken or not _stands_alone(plain, start, end):
-                        continue
-                    if self.value is not None and re.search(
-                        r"\d[.,]$|^[.,]\d", plain[:start][-2:] + "\n" + plain[end : end + 2], re.M
-                    ):
-                        continue
-                    written = text[start:end]
-                    if (capital and written[0].islower()) or (capital > 1 and not written.isupper()):
-                        continue
-                    if strength == PARTIAL and self._is_another(text, start, end):
-                        continue
+        if self.value is not None:
+            return sorted(self._values(plain))
+        found: list[Mention] = []
+        taken: set[int] = set()
+        for pattern, strength, capitals in self._forms:
+            for match in pattern.finditer(plain):
+                start, end = match.span()
+                if start in taken or end - 1 in taken or not _stands_alone(plain, start, end):
+                    continue
+                if (capitals and text[start].islower()) or (capitals > 1 and not text[start:end].isupper()):
+                    continue
+                if strength > PARTIAL or not self._is_another(text, start, end):
                     taken.update(range(start, end))
                     found.append(Mention(start, end, strength))
         return sorted(found)
@@ -163,7 +152,10 @@ class Entity:
                 if value.startswith(self.value):
                     yield Mention(start, end, EXACT)
             elif isinstance(value, float) and isinstance(self.value, float):
-                if any(math.isclose(value * scale, self.value, rel_tol=1e-12) for scale in scales):
+                if any(
+                    math.isclose(value * scale, self.value, rel_tol=1e-12, abs_tol=self._rounding)
+                    for scale in scales
+                ):
                     yield Mention(start, end, EXACT)
 
     def _is_another(self, text: str, start: int, end: int) -> bool:
@@ -171,47 +163,63 @@ class Entity:
         before = _WORD_BEFORE.search(text, max(0, start - 30), start)
         after = _WORD_AFTER.match(text, end)
         beside = [match[1] for match in (before, after) if match and match[1][0].isupper()]
-        known = _TITLES.union(_WORD.findall(folded(self.name)))
+        known = TITLES.union(_WORD.findall(folded(self.name)))
         return any(folded(word) not in known and not _LEGAL_FORM.match(f" {word}") for word in beside)
+
+    @cached_property
+    def _local(self) -> str:
+        """`Paris` for `Paris, Texas`, and `Acme` for `The Acme Corp.`"""
+        return re.sub(r"^[Tt]he ", "", _LEGAL_FORM.sub("", self.name)).partition(", ")[0]
+
+    @cached_property
+    def _brand(self) -> str:
+        """`Avast` for `Avast Software`."""
+        words = self._local.split()
+        while len(words) > 1 and words[-1].lower() in TRADES and len(words[0]) > 2:
+            words.pop()
+        return " ".join(words)
+
+    @cached_property
+    def _is_personal(self) -> bool:
+        """Whether it is shaped like a person's name, and so may lose its first or middle words."""
+        words = _WORD.findall(folded(self._local))
+        return (
+            2 <= len(words) <= 4
+            and not self._local.islower()
+            and all(map(str.isalpha, words))
+            and words[0] not in REGIONS
+            and words[-1] not in PLACES | TRADES
+            and all(len(word) == 1 or word in ("de", "van", "von") for word in words if word in STOP_WORDS)
+        )
 
     @cached_property
     def _forms(self) -> list[tuple[re.Pattern[str], float, int]]:
         """Patterns, surest first, with their strength and capitals: 1 for the first letter, 2 for all."""
+        words = _WORD.findall(folded(self._local))
+        proper = not self._local.islower()
         short = re.sub(r"^[Tt]he ", "", _LEGAL_FORM.sub("", self.name))
-        local = short.partition(", ")[0]
-        words = _WORD.findall(folded(local))
-        proper = not local.islower()
         forms = [(_pattern(name), EXACT, _capitals(name)) for name in (self.name, short, *self._aliases)]
-        forms.append((_pattern(local), SHORTENED, int(proper)))
-        forms += [
-            (_pattern(name), SHORTENED, _capitals(name) or 1)
-            for name in countries.same_names(" ".join(words))
-        ]
+        for name in (self._local, *countries.same_names(" ".join(words))):
+            forms.append((_pattern(name), SHORTENED, _capitals(name) or int(proper)))
+        forms.append((_pattern(self._brand), LOOSE, int(proper)))
+        first, last = (re.escape(words[0]), re.escape(words[-1])) if words else ("", "")
+        if self._is_personal:
+            forms.append((rf"{first}(?:\W{{1,3}}\w+){{0,2}}?\W{{1,3}}{last}", LOOSE, 1))
+            forms.append((rf"{first[0]}\.(?: ?\w\.)? ?{last}", LOOSE, 1))
+            forms.append((f"{last}, {first}", LOOSE, 1))
         if proper and (adjectives := countries.adjectives(" ".join(words))):
             forms.append((f"(?:{'|'.join(map(_pattern, adjectives))})s?", DERIVED, 1))
-        content = [word for word in words if word not in STOP_WORDS]
-        if proper and 2 <= len(words) <= 4 and not any(map(str.isdigit, local)) and len(content) > 1:
-            first, last = re.escape(words[0]), re.escape(words[-1])
-            if content == words or words[-2] in ("de", "van", "von"):
-                forms.append((rf"{first}(?:\W{{1,3}}\w+){{0,2}}?\W{{1,3}}{last}", LOOSE, 1))
-                forms.append((rf"{re.escape(words[0][0])}\.(?: ?\w\.)? ?{last}", LOOSE, 1))
-        if proper and len(content) > 2:
-            forms.append((r"\.?".join(re.escape(word[0]) for word in content), DERIVED, 2))
-        if words and words[-1].isalpha() and len(words[-1]) > 3 and (not proper or not words[-1].isascii()):
-            stem = re.escape(_ENDING.sub("", words[-1]))
-            forms.append((_GAP.join([*map(re.escape, words[:-1]), stem]) + r"\w{0,4}", DERIVED, 0))
-        if proper and 2 <= len(words) <= 4 and (content == words or words[-2] in ("de", "van", "von")):
-            forms += [
-                (re.escape(word), PARTIAL, 1)
-                for word in (words[-1], words[0])
-                if len(word) > 2 and word.isalpha()
-            ]
-        unique = {pattern: (strength, capital) for pattern, strength, capital in reversed(forms) if pattern}
-        return [
-            (re.compile(pattern), *unique[pattern])
-            for pattern in dict.fromkeys(f[0] for f in forms)
-            if pattern
-        ]
+        if proper and len(initials := [word[0] for word in words if word not in STOP_WORDS]) > 2:
+            forms.append((r"\.?".join(map(re.escape, initials)), DERIVED, 2))
+        if last.isalpha() and len(last) > 3 and not (proper and last.isascii()):
+            inflected = [*map(re.escape, words[:-1]), _ENDING.sub("", last)]
+            forms.append((_GAP.join(inflected) + r"\w{0,4}", DERIVED, 0))
+        if self._is_personal:
+            forms += [(word, PARTIAL, 1) for word in (last, first) if len(word) > 2]
+        distinct: dict[str, tuple[float, int]] = {}
+        for pattern, strength, capitals in forms:
+            distinct.setdefault(pattern, (strength, capitals))
+        return [(re.compile(pattern), *how) for pattern, how in distinct.items() if pattern]
 
 
 @lru_cache(maxsize=4096)

@@ -48,13 +48,17 @@ class Question:
         """The claim as explanations say it."""
         return self.statement or self.phrase.say(self.linked.head.name, self.linked.tail.name)
 
-    def sentence(self, head: str, tail: str) -> str:
+    @property
+    def swapped_clause(self) -> str:
+        return self.phrase.say(self.linked.tail.name, self.linked.head.name)
+
+    def sentence(self, head: str, tail: str, *, reworded: bool = False) -> str:
         """Return what the reader is asked, with the entities named as given."""
         if self.statement:
             return self.statement
         if countries.is_adjective(tail) and re.search(r" (in|from|of) \{tail\}$", self.phrase.template):
             tail = countries.country(tail) or tail
-        clause = self.phrase.say(head, tail)
+        clause = Phrase((reworded and self.phrase.reworded) or self.phrase.template).say(head, tail)
         return f"{clause[:1].upper()}{clause[1:]}".rstrip(".") + "."
 
 

@@ -1,14 +1,104 @@
-"""From what was read to log-odds."""
+"""From what was read to log-odds: a small logistic model, kept within what the evidence can show.
 
-import numpy as np
+`python -m eval coefficients` refits the weights in `coefficients.json`.
+"""
 
+import json
+import math
+from functools import cache
+from pathlib import Path
+
+from kgagent.verify.text import countries
 from kgagent.verify.text.features import Features
 from kgagent.verify.text.inquiry import Inquiry
+from kgagent.verify.text.mentions import PARTIAL
+from kgagent.verify.text.reader import Judgement
+
+COEFFICIENTS = Path(__file__).with_name("coefficients.json")
+
+_DECIDED = 2.5
+_UNDECIDED = 2.1
+"""Log-odds just beyond, and just short of, the default thresholds."""
+
+_UNREAD = Judgement(-6.0, 0.0)
 
 
 def weigh(inquiry: Inquiry, features: Features) -> float:
     """Return the log-odds of a claim, for an even prior."""
-    stated = float(np.nan_to_num(features.stated, nan=-6)) * 0.6
-    if inquiry.question.linked.claim.sourced or inquiry.rival:
-        return stated
-    return max(stated, -1.0) if inquiry.reads else 0.0
+    weights = _coefficients()["source" if features.sourced else "corpus"]
+    low, high = limits(inquiry, features)
+    return min(max(sum(weights[name] * value for name, value in terms(inquiry, features).items()), low), high)
+
+
+def terms(inquiry: Inquiry, features: Features) -> dict[str, float]:
+    """Return what the weights multiply."""
+    question = inquiry.question
+    best, (stated, denied) = inquiry.reads[0] if inquiry.reads else (None, _UNREAD)
+    excess = max(inquiry.swapped.stated - stated, 0) if inquiry.swapped else 0.0
+    reworded = inquiry.reworded or Judgement(stated, denied)
+    if inquiry.swapped and question.phrase.loose and excess and not features.sourced:
+        # A curated graph has its own convention for `author`, whereas an extractor errs.
+        (stated, denied), reworded, excess = inquiry.swapped, inquiry.swapped, 0.0
+    found = {
+        "bias": 1.0,
+        "stated": stated,
+        "stated beyond doubt": max(stated, 0),
+        "denied": denied,
+        "stated if swapped": excess,
+        "stated if reworded": reworded.stated - stated,
+        "rival": bool(inquiry.rival),
+    }
+    if features.sourced:
+        in_country = question.phrase.kind == "country" and bool(best and best.together)
+        return found | {
+            "denied if reworded": reworded.denied - denied,
+            "stated if widened": inquiry.widened.stated - stated if inquiry.widened else 0.0,
+            "head unnamed": 1 - best.head if best else 1.0,
+            "tail unnamed": 1 - best.tail if best else 1.0,
+            "stray": bool(best and best.stray),
+            "opening": bool(best and best.together and (best.survey.head.opens or best.survey.tail.opens)),
+            # Texts take it as read that what they describe is in the country that they name.
+            "tail is a country": in_country and bool(countries.country(question.tail.name)),
+            "head is a country": in_country and bool(countries.country(question.head.name)),
+        }
+    return found | {
+        "stated only if reworded": max(reworded.stated - stated, 0),
+        "in graph": _in_graph(inquiry) and not inquiry.stated,
+        "pages with head": math.log1p(features.pages_with_head),
+        "pages with both": math.log1p(features.pages_with_both),
+        "sentences with both": math.log1p(features.sentences_with_both),
+        "sentences with cue": math.log1p(features.sentences_with_cue),
+        "only candidate": question.exclusive and features.sentences_with_both > 0 and not inquiry.rival,
+        "mutual": question.phrase.mutual * math.log1p(features.sentences_with_both),
+    }
+
+
+def limits(inquiry: Inquiry, features: Features) -> tuple[float, float]:
+    """Return the least and most log-odds that the evidence allows, whatever the weights."""
+    question = inquiry.question
+    best = inquiry.reads[0].excerpt if inquiry.reads else None
+    if inquiry.reversed and question.phrase.loose:
+        return -_UNDECIDED, _UNDECIDED
+    if inquiry.stated:
+        return (
+            _DECIDED if inquiry.plain else -_UNDECIDED,
+            math.inf if best and best.head > PARTIAL else _UNDECIDED,
+        )
+    if inquiry.reversed or inquiry.negated or inquiry.contradicted:
+        return -math.inf, -_DECIDED
+    if features.sourced:
+        return -math.inf, _UNDECIDED
+    # Silence means little from one page and more from many, but never refutes.
+    most = 1.0 if _in_graph(inquiry) else _UNDECIDED
+    silence = min(max(0.8 * features.pages_with_head - 0.3, 0), most)
+    return -silence, _UNDECIDED if best and best.together else 0.0
+
+
+def _in_graph(inquiry: Inquiry) -> bool:
+    """Whether a graph has these entities and this relation. It knows much that no text troubles to say."""
+    return min(inquiry.question.linked.row) >= 0
+
+
+@cache
+def _coefficients() -> dict[str, dict[str, float]]:
+    return dict(json.loads(COEFFICIENTS.read_bytes()))
