@@ -14,7 +14,6 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from kgagent.agent import Agent
-from kgagent.claims import Claim
 from kgagent.curate.completion import Prediction
 from kgagent.curate.editing import Receipt
 from kgagent.errors import InputError, KgagentError
@@ -37,7 +36,6 @@ def application(agent: Agent, access: Access | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await asyncio.to_thread(_warm, agent)
         yield
         await asyncio.to_thread(talk.close)
         await asyncio.to_thread(jobs.close)
@@ -138,14 +136,6 @@ def _looking(agent: Agent) -> APIRouter:
         return {part: [one._asdict() for one in rows] for part, rows in vars(agent.diff(old, new)).items()}
 
     return routes
-
-
-def _warm(agent: Agent) -> None:
-    """Load the graph's models before the first request rather than during it."""
-    knowledge = agent.knowledge
-    if len(knowledge.graph) and knowledge.structure:
-        fact = knowledge.graph.fact(*knowledge.graph.triples[0])
-        knowledge.structure.assess([knowledge.link(Claim(*fact))])
 
 
 def _json(content: object) -> Response:

@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import json
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ import pytest
 
 from kgagent import InputError, progress
 from kgagent.formats import as_dict
+from kgagent.server import running
 from kgagent.server.checks import Checks
 from kgagent.server.guard import Access
 
@@ -275,6 +277,15 @@ def test_bodies_have_a_limit_however_they_come(serve):
             assert client.post(path, content=content, headers=headers).status_code == 413
     assert client.get("/jobs").json() == []
     assert "unpacks to over" in finished(client, gzip.compress(FILE * 1000))["failures"][0]
+
+
+def test_answers_are_not_held_back_for_more_data():
+    with (
+        running.listening("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as connection,
+    ):
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_the_command_serves_without_an_llm_until_interrupted(workspace):
