@@ -71,7 +71,5 @@ def fitted(workspace: Workspace, snapshot: Snapshot, new: Sequence[Lesson]) -> A
         return {}
     findings = stacked([rows for _, rows in usable])
     labels = [label for label, _ in usable]
-    holds, taught = (
-        np.array([bool(getattr(label, name)) for label in labels]) for name in ("holds", "taught")
-    )
-    return fusion.fit(findings, [label.fact.relation for label in labels], holds, taught)
+    holds, taught, picked = np.array([(label.holds, label.taught, label.picked) for label in labels], bool).T
+    return fusion.fit(findings, [label.fact.relation for label in labels], holds, taught, picked)

@@ -125,7 +125,7 @@ class Cascade:
         if not linked:
             return []
         relations = [one.relation.id for one in linked]
-        fused, moved = knowledge.fusion.fuse(findings, relations, self.settings.prior)
+        _, moved = knowledge.fusion.fuse(findings, relations, self.settings.prior)
         prior = moved["prior"].tolist() if "prior" in moved else [0.0] * len(linked)
         stages = [
             (
@@ -136,7 +136,7 @@ class Cascade:
             )
             for stage, found in findings.items()
         ]
-        ceilings = self._ceilings(linked, findings, relations, fused - moved.get("time", 0))
+        ceilings = self._ceilings(linked, findings, relations, moved)
         stored = knowledge.graph.contains(np.array([one.row for one in linked], np.int32)).tolist()
         taught = bool(knowledge.snapshot.fusion)
         verdicts = []
@@ -165,16 +165,19 @@ class Cascade:
         linked: Sequence[Linked],
         findings: Mapping[str, Findings],
         relations: Sequence[str],
-        timeless: NDArray[np.float64],
+        moved: Mapping[str, NDArray[np.float64]],
     ) -> list[float]:
         """Being plausible cannot rescue a claim that its own source does not state, or wrong dates."""
         ceilings = np.full(len(linked), math.inf)
+        reading = {stage: found for stage, found in findings.items() if stage.startswith(("text", "llm"))}
         if "time" in findings:
             from kgagent.verify import timing
 
-            ceilings = timing.ceilings(findings["time"], timeless)
+            # The graph cannot see what a quote says of the dates.
+            read = np.sum([moved[stage] for stage in reading], axis=0)
+            others = np.sum([move for stage, move in moved.items() if stage != "time"], axis=0)
+            ceilings = timing.ceilings(findings["time"], others) + np.maximum(read, 0)
         if any(sourced := [one.claim.sourced for one in linked]):
-            reading = {stage: found for stage, found in findings.items() if stage.startswith(("text", "llm"))}
             stated, _ = self.knowledge.fusion.fuse(reading, relations, self.settings.prior)
             ceilings = np.where(sourced, stated, ceilings)
         return list(ceilings.tolist())

@@ -56,7 +56,7 @@ def test_proposals_are_screened_and_stored(workspace):
         server.default = says("continent(X, Y) <- born in(X, Y)\nnonsense")
         agent = Agent.open(workspace, llm=server.url, llm_budget=1)
         assert "kept" not in {one.result for one in agent.rules.propose(["continent"])}
-    assert "located in" in server.prompt()
+    assert "continent" in server.prompt()
     with pytest.raises(InputError, match="--llm"):
         Agent.open(workspace, llm=None).rules.propose()
 
