@@ -169,8 +169,8 @@ def _fit_step(
         [kinds == _PICKED, ~blind, member[:, member[~blind].any(axis=0)] & ~blind[:, None]]
     )
     terms = {
-        "slopes": Terms(np.column_stack([batch.before, batch.own]), 0.3),
-        "level": Terms(fair[:, None], 0.5 if first else 0.3),
+        "slopes": Terms(np.column_stack([batch.before, batch.own]), 0.15, learned=True),
+        "level": Terms(fair[:, None], 0.25, learned=True),
         "levels": Terms(member & blind[:, None], 0.8 if first else 0.15, learned=True),
         "relation_slopes": Terms(member * (batch.own * blind)[:, None], 0.1, learned=True),
         "weights": Terms(standard * (blind.sum() >= _FOR_FEATURES), 0.03, learned=True),

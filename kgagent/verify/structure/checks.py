@@ -16,6 +16,7 @@ from kgagent.graph.names import normalised, relation_words
 from kgagent.spans import ALWAYS, Span
 from kgagent.verdicts import Conflict, RulePath
 from kgagent.verify.findings import Linked, Point
+from kgagent.verify.structure.columns import value_of
 from kgagent.verify.structure.voice import Voice, sentence, share, shortened
 
 FEW = 5  # Fewer cases than this show no habit.
@@ -30,7 +31,7 @@ class Check(NamedTuple):
         unseen: The learned model does not see this, so `weight` is added to its log-odds.
         rival: The stored fact that the claim clashes with; of the two, either may be the wrong one.
         swapped: The claim with head and tail swapped, which is suggested unless it is unlikely too.
-        floor: The least log-odds that it leaves the claim.
+        floor: The least log-odds that it leaves the claim, and `ceiling` the most.
     """
 
     point: Point
@@ -39,6 +40,7 @@ class Check(NamedTuple):
     rival: Row | None = None
     swapped: Row | None = None
     floor: float = -math.inf
+    ceiling: float = math.inf
 
 
 class Checker:
@@ -166,7 +168,8 @@ class Checker:
     def _second_value(self, claim: Linked, side: int, shape: Shape, declared: bool) -> Iterator[Check]:
         graph, relation = self._graph, quoted(claim.relation)
         others = self._constraints.others(claim.row, side)
-        if not side and (same := [row for row in others if _agree(graph.entity_ids[row[2]], claim.tail.id)]):
+        literal = not side and value_of(claim.tail.id)
+        if literal and (same := [row for row in others if _agree(graph.entity_ids[row[2]], claim.tail.id)]):
             clause, fact = self._voice.fact(*same[0])
             path = RulePath("the same value, given more or less exactly", 1.0, 1, (fact,))
             yield Check(
@@ -234,10 +237,11 @@ class Checker:
             yield Check(Point(-1, "contradicted", words, evidence, None, True), -2)
 
     def _mistyped(self, claim: Linked, side: int, usual: str) -> Check | None:
-        entity, relation = claim.tail if side else claim.head, quoted(claim.relation)
-        if not entity.types:
+        entity = claim.tail if side else claim.head
+        _, types = self._types(2 * claim.row[1] + side)
+        if not entity.types or any(types[type] > 1 for type in entity.types):
             return None
-        typed, types = self._others_types(claim, side)
+        (typed, types), relation = self._others_types(claim, side), quoted(claim.relation)
         if typed < FEW or types[usual] < USUAL * typed or any(types[type] for type in entity.types):
             return None
         role = "tails" if side else "heads"
@@ -294,6 +298,7 @@ def odds(exceptions: int, cases: int) -> float:
     return min(math.log(3 * (exceptions + 1) / (cases + 2)), -0.1)
 
 
+@lru_cache(maxsize=1 << 12)
 def quoted(relation: Name) -> str:
     return f"“{relation_words(relation.name)}”"
 

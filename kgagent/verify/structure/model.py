@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.embeddings import Embedding
-from kgagent.graph.constraints import Constraints
 from kgagent.graph.index import Arrays, Graph, Ids, Patch, patched
 from kgagent.graph.wording import Wording
 from kgagent.rules import Rules
+from kgagent.rules.walks import Floats
 from kgagent.verify import trees
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent.verify.sections import prefixed, section
@@ -19,8 +19,8 @@ from kgagent.verify.structure import drift, scoring
 from kgagent.verify.structure.checks import Check, Checker
 from kgagent.verify.structure.folds import FOLDS, crossed_features
 from kgagent.verify.structure.peers import Words
-from kgagent.verify.structure.reasons import Narrator
-from kgagent.verify.structure.signals import Measured, measure
+from kgagent.verify.structure.reasons import MOSTLY_ONE, Narrator, single_share
+from kgagent.verify.structure.signals import Gauge, Measured
 from kgagent.verify.structure.values import Values
 from kgagent.verify.structure.voice import Voice
 
@@ -44,10 +44,11 @@ class Structure:
         self.graph, self._arrays, self._wording = graph, arrays, wording
         self.embedding = Embedding(section(arrays, "embedding"))
         self.rules = Rules(section(arrays, "rules"))
-        self.constraints = Constraints(graph)
         self.words = Words(**section(arrays, "words"))
+        self._gauge = Gauge(graph, self.rules, self.words)
+        self.constraints = self._gauge.constraints
         self.voice = Voice(graph, wording)
-        self.values = Values(self.constraints, self.voice)
+        self.values = Values(self.constraints, self.words, self.voice)
         self._fusion = section(arrays, "fusion")
         self._checker, self._narrator = (
             Checker(self.constraints, self.voice),
@@ -87,8 +88,9 @@ class Structure:
 
         log_odds, checked = np.nan_to_num(learned), np.zeros(len(rows), bool)
         checked[list(checks)] = True
-        points = self._narrator.points(rows, measured, log_odds, checked)
+        points = self._narrator.points(rows, measured, learned, checked)
         self._explain_the_rest(measured, log_odds, points, known & ~checked)
+        self._suggest(measured, points, (log_odds < -1) & ~checked)
         for place, found in checks.items():
             log_odds[place] = self._checked(log_odds[place], found, known[place])
             found.sort(
@@ -127,11 +129,15 @@ class Structure:
 
     def _measure(self, rows: Ids, crossed: NDArray[np.bool_] | None = None) -> Measured:
         crossed = self.graph.contains(rows) if crossed is None else crossed
-        embedded = np.full((len(rows), len(Embedding.FEATURES)), np.nan, np.float32)
-        if self.calibrated:
-            embedded[~crossed] = self.embedding.features(rows[~crossed])
-            embedded[crossed] = crossed_features(self._folds, rows[crossed])
-        return measure(self.graph, self.constraints, self.rules, self.words, rows, embedded, crossed)
+
+        def embed(rows: Ids) -> Floats:
+            embedded = np.full((len(rows), len(Embedding.FEATURES)), np.nan, np.float32)
+            if self.calibrated:
+                embedded[~crossed] = self.embedding.features(rows[~crossed])
+                embedded[crossed] = crossed_features(self._folds, rows[crossed])
+            return embedded
+
+        return self._gauge.measure(rows, embed, crossed)
 
     def _crossed(self, rows: Ids) -> LogOdds:
         return self._learned(self._measure(rows, np.ones(len(rows), bool)))
@@ -146,6 +152,7 @@ class Structure:
             sure = support / (cases + 3)
             log_odds = _UNDECIDED * (sure[:, :2].max(axis=1) - sure[:, 2:].max(axis=1))
         known = (setting.head_degree > 0) & (setting.tail_degree > 0) & (measured.shape.facts > 0)
+        known &= ~self.values.measurements(measured.rows[:, 1]) | (measured.applied.confidence[:, 0] > 0.5)
         return np.where(known, log_odds, np.nan)
 
     def _compare(self, checks: dict[int, list[Check]], measured: Measured, learned: LogOdds) -> None:
@@ -175,10 +182,12 @@ class Structure:
         if any(check.point.firm for check in checks):
             return min(log_odds, _FIRM)
         if known and self.calibrated:
-            log_odds += sum(check.weight for check in checks if check.unseen)
+            moved = log_odds + sum(check.weight for check in checks if check.unseen)
+            log_odds = max(moved, min(log_odds, -_UNDECIDED))
         else:
             log_odds = min(max(log_odds + sum(check.weight for check in checks), -_UNDECIDED), _UNDECIDED)
-        return max(log_odds, *(check.floor for check in checks))
+        log_odds = max(log_odds, *(check.floor for check in checks))
+        return min(log_odds, *(check.ceiling for check in checks))
 
     def _explain_the_rest(
         self, measured: Measured, log_odds: LogOdds, points: list[list[Point]], among: NDArray[np.bool_]
@@ -197,6 +206,26 @@ class Structure:
             points[place].append(self._narrator.unexplained(sides[place], embedding))
             if degrees[place] <= _SPARSE or (sides[place] > 0 and not embedding):
                 log_odds[place] = min(max(log_odds[place], -1), 1)
+
+    def _suggest(self, measured: Measured, points: list[list[Point]], among: NDArray[np.bool_]) -> None:
+        """Where one value is usual, suggest the stored one, or else the peers' if that would be supported."""
+        rows, others, favourite = (
+            measured.rows,
+            measured.setting.other_tails,
+            measured.votes[0].entities[:, 0],
+        )
+        among = among & (single_share(measured) >= MOSTLY_ONE)
+        right = {
+            p: self._narrator.other_fact(*rows[p].tolist())
+            for p in np.flatnonzero(among & (others == 1)).tolist()
+        }
+        if len(places := np.flatnonzero(among & (others == 0) & (favourite >= 0))):
+            tried = np.column_stack([rows[places, :2], favourite[places]])
+            good = self._learned(self._measure(tried)) > _UNDECIDED
+            right |= zip(places[good].tolist(), tried[good].tolist(), strict=True)
+        for place, row in right.items():
+            if points[place] and points[place][-1].side < 0:
+                points[place][-1] = Point(*points[place][-1][:4], self.graph.fact(*row))
 
     def _obey(self, measured: Measured, log_odds: LogOdds) -> None:
         """Let a rule that a person vouched for bound the log-odds, though never above a firm constraint."""

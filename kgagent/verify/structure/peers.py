@@ -5,7 +5,9 @@ when asked for, so the vote is always current, and a stored fact is easily left 
 """
 
 import re
+import threading
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ PEERS = 128
 SHOWN = 20  # The nearest voters, whose plain count is what a sentence gives.
 _COMMON = 500  # A trait with more holders says little about who is alike, and is slow to follow.
 _TRAITS = 64
+_SLOTS = 1 << 15
 _WORD = re.compile(r"\b[^\W\d_]{2,}\b")
 _STEM = 5
 
@@ -72,20 +75,39 @@ def index_words(graph: Graph) -> Arrays:
     return Words(np.append(0, lengths.cumsum()), words, holder_offsets, holders)._asdict()
 
 
-def vote(graph: Graph, words: Words, rows: Ids, side: int, wanted: NDArray[np.bool_]) -> Votes:
-    """Ask the peers of each wanted row's head (side 0) or tail (1) about its other end."""
-    size = len(rows)
-    votes = Votes(
-        np.full((size, len(FEATURES)), np.nan, np.float32),
-        np.zeros((size, 3), np.int32),
-        np.full((size, 3), -1, np.int32),
-    )
-    queries = np.column_stack([rows[:, 2 * side], 2 * rows[:, 1] + side, rows[:, 2 - 2 * side]]).astype(
-        np.int64
-    )
-    places = np.flatnonzero(wanted)
-    _vote(graph.edges, words, queries, places[np.argsort(queries[places, 0], kind="stable")], votes)
-    return votes
+class _Memory(NamedTuple):
+    """The peers found lately, in the slot of the entity's number modulo the size. `owners` count from 1."""
+
+    owners: Ids
+    sizes: Ids
+    peers: Ids
+    likeness: Floats
+
+
+class Peers:
+    def __init__(self, graph: Graph, words: Words) -> None:
+        self.words, self._graph, self._lock = words, graph, threading.Lock()
+
+    def vote(self, rows: Ids, side: int, wanted: NDArray[np.bool_]) -> Votes:
+        """Ask the peers of each wanted row's head (side 0) or tail (1) about its other end."""
+        size = len(rows)
+        features = np.full((size, len(FEATURES)), np.nan, np.float32)
+        votes = Votes(features, np.zeros((size, 3), np.int32), np.full((size, 3), -1, np.int32))
+        queries = np.column_stack([rows[:, 2 * side], 2 * rows[:, 1] + side, rows[:, 2 - 2 * side]])
+        places = np.flatnonzero(wanted)
+        if len(places):
+            order = places[np.argsort(queries[places, 1], kind="stable")]
+            with self._lock:
+                _vote(self._graph.edges, self.words, self._memory, queries.astype(np.int64), order, votes)
+        return votes
+
+    @cached_property
+    def _memory(self) -> _Memory:
+        slots = min(len(self._graph.entities), _SLOTS) + 1
+        owners, sizes = np.zeros((2, slots), np.int32)
+        return _Memory(
+            owners, sizes, np.empty((slots, PEERS), np.int32), np.empty((slots, PEERS), np.float32)
+        )
 
 
 def _stems(text: str) -> set[str]:
@@ -171,68 +193,85 @@ def nearest(
 
 
 @compiled
-def _vote(edges: Edges, words: Words, queries: Longs, order: Longs, votes: Votes) -> None:
+def _vote(edges: Edges, words: Words, memory: _Memory, queries: Longs, order: Longs, votes: Votes) -> None:
     offsets, labels, neighbours = edges
-    likeness, met = np.zeros(len(offsets), np.float32), np.zeros(len(offsets), np.int32)
-    tally = np.zeros((len(offsets), 4))  # Two weighted votes, the plain count, and a voter.
-    peers, alike, found = met[:0], likeness[:0], (-1, -1)
+    owners, sizes, peers, alike = memory
+    features, counts, entities = votes
+    likeness, met = np.zeros(len(offsets), np.float32), np.zeros(len(offsets) + 1, np.int32)
+    # Each value that gets a vote is given a line of `tally`: two weighted votes, the plain count, a voter.
+    lines, tally = np.zeros(len(offsets), np.uint16), np.zeros((PEERS * _TRAITS + 2, 4))
+    starts, ends = np.zeros(PEERS, np.int64), np.zeros(PEERS, np.int64)
     for place in order:
-        entity, label, value = queries[place]
+        entity, label, value = queries[place, 0], queries[place, 1], queries[place, 2]
         first, last = span(offsets, labels, entity, label)
         gap = bisect(neighbours, first, last, value) if holds(neighbours, first, last, value) else -1
-        if found != (entity, gap):
-            peers, alike = nearest(edges, words, entity, gap, likeness, met)
-            found = entity, gap
-        size = voters = 0
+        slot = entity % (len(owners) - 1) if gap < 0 else len(owners) - 1
+        if gap >= 0 or owners[slot] != entity + 1:
+            found, scores = nearest(edges, words, entity, gap, likeness, met)
+            owners[slot], sizes[slot] = entity + 1, len(found)
+            for rank in range(len(found)):
+                peers[slot, rank], alike[slot, rank] = found[rank], scores[rank]
+        for rank in range(sizes[slot]):
+            starts[rank], ends[rank] = span(offsets, labels, np.int64(peers[slot, rank]), label)
+
+        lines[value], met[1], size, voters = 1, value, 2, 0
         wide = close = all_wide = all_close = 0.0
-        for rank in range(len(peers)):
-            relative = np.float64(alike[rank]) / alike[0]
-            mild, sharp = relative**2, relative**5
+        for rank in range(sizes[slot]):
+            relative = np.float64(alike[slot, rank]) / alike[slot, 0]
+            mild = relative * relative
+            sharp = mild * mild * relative
             all_wide += mild
             all_close += sharp
-            low, high = span(offsets, labels, np.int64(peers[rank]), label)
+            low, high = starts[rank], ends[rank]
             if low == high:
                 continue
+            if not voters:
+                features[place, 11] = alike[slot, rank]
             voters += 1
             wide += mild
             close += sharp
-            votes.counts[place, 0] = min(voters, SHOWN)
-            if voters == 1:
-                votes.features[place, 11] = alike[rank]
             # Of a hub's many values, only the claimed one is worth looking for.
             if high - low > _TRAITS:
                 there = holds(neighbours, low, high, value)
                 low = bisect(neighbours, low, high, value)
                 high = low + there
-            for other in neighbours[low:high]:
-                if tally[other, 0] == 0:
-                    met[size], tally[other, 3] = other, peers[rank]
+            for edge in range(low, high):
+                other = np.uint32(neighbours[np.uint64(edge)])
+                if not lines[other]:
+                    lines[other], met[size] = size, other
                     size += 1
-                tally[other, 0] += mild
-                tally[other, 1] += sharp
-                tally[other, 2] += voters <= SHOWN
-        for column, total, everyone in (0, wide, all_wide), (1, close, all_close):
-            own = tally[value, column]
+                line = lines[other]
+                tally[line, 0] += mild
+                tally[line, 1] += sharp
+                if voters <= SHOWN:
+                    if not tally[line, 2]:
+                        tally[line, 3] = peers[slot, rank]
+                    tally[line, 2] += 1
+
+        for edge in range(first, last):
+            if edge != gap:
+                known = lines[neighbours[edge]]
+                tally[known, 0] = tally[known, 1] = tally[known, 2] = 0
+        for column in range(2 if voters else 0):
+            own, total = tally[1, column], close if column else wide
             best, above, rest = 0.0, 0, own + 1e-12
-            for other in met[:size]:
-                if other != value and not holds(neighbours, first, last, np.int64(other)):
-                    above += tally[other, column] > own
-                    rest += tally[other, column]
-                    best = max(best, tally[other, column])
-                    if tally[other, 2] > votes.counts[place, 2]:
-                        votes.counts[place, 2] = tally[other, 2]
-                        votes.entities[place, 0], votes.entities[place, 2] = other, tally[other, 3]
-            if voters:
-                row = votes.features[place, 5 * column :]
-                row[0], row[1], row[2], row[3], row[4] = (
-                    own / total,
-                    best / total,
-                    above,
-                    own / rest,
-                    total / everyone,
+            for other_line in range(2, size):
+                above += tally[other_line, column] > own
+                rest += tally[other_line, column]
+                best = max(best, tally[other_line, column])
+            at = 5 * column
+            features[place, at], features[place, at + 1] = own / total, best / total
+            features[place, at + 2], features[place, at + 3] = above, own / rest
+            features[place, at + 4] = total / (all_close if column else all_wide)
+        features[place, 10], counts[place, 0], counts[place, 1] = voters, min(voters, SHOWN), tally[1, 2]
+        if tally[1, 2]:
+            entities[place, 1] = tally[1, 3]
+        for used in range(1, size):
+            if used > 1 and tally[used, 2] > counts[place, 2]:
+                counts[place, 2], entities[place, 0], entities[place, 2] = (
+                    tally[used, 2],
+                    met[used],
+                    tally[used, 3],
                 )
-        votes.features[place, 10] = voters
-        if tally[value, 2]:
-            votes.counts[place, 1], votes.entities[place, 1] = tally[value, 2], tally[value, 3]
-        for other in met[:size]:
-            tally[other, 0] = tally[other, 1] = tally[other, 2] = 0
+            lines[met[used]] = 0
+            tally[used, 0] = tally[used, 1] = tally[used, 2] = 0

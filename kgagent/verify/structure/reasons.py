@@ -15,8 +15,8 @@ from kgagent.verify.findings import Point
 from kgagent.verify.structure.signals import COLUMN, Measured
 from kgagent.verify.structure.voice import Voice, sentence, share, shortened
 
-_LEANING = 1.0  # Beyond these log-odds, a claim gets a second point on that side.
-_MOSTLY_ONE = 0.65
+_SHOWN = (-3.0, 2.0)  # The log-odds, towards a side, from which it gets its first and its second point.
+MOSTLY_ONE = 0.65
 
 
 class Narrator:
@@ -27,15 +27,16 @@ class Narrator:
     def points(
         self, rows: Ids, measured: Measured, log_odds: NDArray[np.float64], checked: NDArray[np.bool_]
     ) -> list[list[Point]]:
-        """Return each row's best points. A `checked` row's second value has been spoken of already."""
+        """Return each row's best points; none where the log-odds are NaN.
+
+        A `checked` row's second value has been spoken of already.
+        """
         points: list[list[Point]] = [[] for _ in rows]
         for side, strengths in (1, _for(measured)), (-1, _against(measured, checked)):
             order = np.argsort(-strengths, axis=1, kind="stable")
             for rank in range(2):
                 kinds = order[:, rank]
-                wanted = (strengths[np.arange(len(rows)), kinds] > 0) & (
-                    side * log_odds > (_LEANING if rank else -np.inf)
-                )
+                wanted = (strengths[np.arange(len(rows)), kinds] > 0) & (side * log_odds > _SHOWN[rank])
                 for kind in np.unique(kinds[wanted]).tolist():
                     places = np.flatnonzero(wanted & (kinds == kind))
                     if kind < 2:
@@ -51,6 +52,10 @@ class Narrator:
                     for place, point in zip(places.tolist(), found, strict=True):
                         points[place].append(point)
         return points
+
+    def other_fact(self, head: int, relation: int, tail: int) -> list[int]:
+        values = self._graph.neighbours(head, 2 * relation)[:2].tolist()
+        return [head, relation, values[values[0] == tail]]
 
     def unexplained(self, side: int, embedding: bool) -> Point:
         """Say that only the embedding speaks for a side, or only the graph's statistics."""
@@ -109,14 +114,12 @@ class Narrator:
         self, rows: Ids, measured: Measured, places: NDArray[np.intp], end: int, side: int
     ) -> Iterator[Point]:
         voice, fact, votes = self._voice, self._graph.fact, measured.votes[end]
-        alone = (measured.setting.other_heads if end else measured.setting.other_tails)[places] == 0
-        alone &= _single(measured, end)[places] >= _MOSTLY_ONE
-        columns = rows[places, :: -1 if end else 1], votes.counts[places], votes.entities[places], alone
+        columns = rows[places, :: -1 if end else 1], votes.counts[places], votes.entities[places]
 
         def link(entity: int, relation: int, value: int) -> Triple:
             return fact(value, relation, entity) if end else fact(entity, relation, value)
 
-        for (entity, number, value), (voters, own, most), (other, example, dissenter), lone in zip(
+        for (entity, number, value), (voters, own, most), (other, example, dissenter) in zip(
             *(column.tolist() for column in columns), strict=True
         ):
             label, relation = 2 * number + end, voice.relation(number)
@@ -129,38 +132,25 @@ class Narrator:
                 yield Point(1, "inferred", words, (path,))
                 continue
             words = f"{opening} {'only one' if own else 'none'} {voice.predicate(label, value, False)}"
-            facts, suggestion = (), None
+            facts = ()
             if most > 2:
                 words = f"{words}, while {most} {voice.predicate(label, other)}"
                 facts = (link(dissenter, number, other),)
-                if lone and most >= _MOSTLY_ONE * max(voters, 10):
-                    suggestion = link(entity, number, other)
             path = RulePath(
                 f"similar entities differ on {relation}", round(1 - own / voters, 3), voters - own, facts
             )
-            yield Point(-1, "implausible", f"{words}.", (path,), suggestion)
+            yield Point(-1, "implausible", f"{words}.", (path,))
 
     def _by_count(self, rows: Ids, measured: Measured, places: NDArray[np.intp]) -> Iterator[Point]:
         shape, voice = measured.shape, self._voice
-        columns = (
-            rows[places],
-            shape.heads[places],
-            (shape.heads - shape.plural_heads)[places],
-            measured.setting.other_tails[places],
-        )
-        for (head, number, tail), heads, single, others in zip(
-            *(column.tolist() for column in columns), strict=True
-        ):
-            values = self._graph.neighbours(head, 2 * number)[:2].tolist()
-            (clause, fact), relation = (
-                voice.fact(head, number, values[values[0] == tail]),
-                voice.relation(number),
-            )
+        columns = rows[places], shape.heads[places], (shape.heads - shape.plural_heads)[places]
+        for row, heads, single in zip(*(column.tolist() for column in columns), strict=True):
+            (clause, fact), relation = voice.fact(*self.other_fact(*row)), voice.relation(row[1])
             words = f"{clause}, and {share(single, heads)} entities with a value for {relation} have just one"
             path = RulePath(
                 f"a second value for {relation} is rare", round(single / heads, 3), single, (fact,)
             )
-            yield Point(-1, "implausible", sentence(words), (path,), fact if others == 1 else None)
+            yield Point(-1, "implausible", sentence(words), (path,))
 
     def _by_name(self, rows: Ids, places: NDArray[np.intp]) -> Iterator[Point]:
         for head, _, tail in rows[places].tolist():
@@ -202,13 +192,11 @@ def _against(measured: Measured, checked: NDArray[np.bool_]) -> NDArray[Any]:
         # Where every peer has a value of its own, that none has this one says nothing.
         telling = (voters >= 5) & (most > 2 * end) & ((own == 0) | ((own == 1) & (most >= 10)))
         votes.append((0.2 + 0.7 * most / (voters + 1)) * telling * (most > 1))
-    single = _single(measured, 0)
-    second = (single + 0.2) * (single >= _MOSTLY_ONE) * (measured.setting.other_tails > 0) * ~checked
+    single = single_share(measured)
+    second = (single + 0.2) * (single >= MOSTLY_ONE) * (measured.setting.other_tails > 0) * ~checked
     return np.column_stack([0.85 * sure[:, 2], 0.8 * sure[:, 3], *votes, second])
 
 
-def _single(measured: Measured, end: int) -> NDArray[Any]:
-    """Return the share of each relation's heads (end 0) or tails that have just one fact in it."""
-    shape = measured.shape
-    every, plural = (shape.tails, shape.plural_tails) if end else (shape.heads, shape.plural_heads)
-    return np.asarray((every - plural) / (every + 2))
+def single_share(measured: Measured) -> NDArray[Any]:
+    """Return the share of each relation's heads that have just one value."""
+    return np.asarray((measured.shape.heads - measured.shape.plural_heads) / (measured.shape.heads + 2))

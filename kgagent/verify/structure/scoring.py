@@ -31,7 +31,7 @@ def fit(rows: Ids, features: Floats, labels: NDArray[np.bool_]) -> Arrays:
     )
     log_odds = trees.out_of_fold(arrays, features, folds)
     shared, log_odds, _ = logistic.fit(
-        {"shared": Terms(_line(log_odds, features), 0.3)}, labels, log_odds, weights
+        {"shared": Terms(_line(log_odds, features), 0.05, learned=True)}, labels, log_odds, weights
     )
     by_relation = np.zeros((rows[:, 1].max() + 2, 2))
     for relation in np.unique(relations).tolist():

@@ -14,7 +14,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kgagent.embeddings import Embedding, train
-from kgagent.graph.constraints import Constraints
 from kgagent.graph.index import Arrays, Graph, Ids, patched
 from kgagent.progress import task
 from kgagent.rules import Rules, mine
@@ -25,7 +24,7 @@ from kgagent.verify.sections import prefixed
 from kgagent.verify.structure import drift, examples, scoring
 from kgagent.verify.structure.folds import FOLDS, lots
 from kgagent.verify.structure.peers import Words, index_words
-from kgagent.verify.structure.signals import measure
+from kgagent.verify.structure.signals import Gauge
 
 log = logging.getLogger(__name__)
 
@@ -107,6 +106,7 @@ class _Examiner(NamedTuple):
         sources = np.tile(facts, (2 if len(self.graph) < _SMALL / 4 else 1, 1))
         wrong, kinds = examples.errors(self.graph, less, sources, self.rival(), rng)
         rows = np.concatenate([facts, wrong])
-        embedded, flags = embedding.features(rows), np.full(len(rows), crossed)
-        measured = measure(less, Constraints(less), rules, self.words, rows, embedded, flags)
+        measured = Gauge(less, rules, self.words).measure(
+            rows, embedding.features, np.full(len(rows), crossed)
+        )
         return Lesson(rows, measured.features, np.concatenate([np.full(len(facts), -1, np.int32), kinds]))
