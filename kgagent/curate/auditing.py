@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kgagent.claims import Claim
+from kgagent.curate.audit_survey import survey
 from kgagent.report import Section
 from kgagent.verdicts import Verdict
 from kgagent.verify.batch import Run, Summary
@@ -16,9 +17,11 @@ _READ = 500
 
 @dataclass(frozen=True)
 class Audit:
+    """`sections` hold the findings that are no verdicts: types, duplicates and patterns."""
+
     verdicts: list[Verdict]
     summary: Summary
-    sections: Sequence[Section] = ()
+    sections: Sequence[Section]
 
 
 def audited(cascade: Cascade, facts: Sequence[Claim], referee: Referee | None) -> Audit:
@@ -35,4 +38,5 @@ def audited(cascade: Cascade, facts: Sequence[Claim], referee: Referee | None) -
         run = Run(cascade, suspects.__iter__, lambda: referee, named_llm=bool(referee))
         verdicts = ranked(run, verdicts[len(suspects) :])
         run.summary.count(verdicts, anew=True)
-    return Audit(verdicts, run.summary)
+    structure = cascade.knowledge.structure
+    return Audit(verdicts, run.summary, survey(structure) if structure else ())
