@@ -19,37 +19,42 @@ PREPOSITIONS = _words(
 )
 
 VERBS = _words(
-    """accept acquire act activate admire advise affect appear apply approve assess attack attend become
-    begin believe belong bind block border bring build buy call carry cause cite coach collaborate come
-    compete complicate compose connect consist contain contribute control convert cover create cure date
-    deal decrease defeat define depend depict derive describe design develop diagnose die direct discover
-    dislike distribute drive eat edit emigrate employ enable end enter establish exhibit exist export extend
-    fight flow follow found fund give go govern graduate grow happen hate help hire hold host implement
-    import improve include increase induce influence inherit inhibit interact invent invest involve join
-    kill know launch lead leave lie like live love maintain make manage manufacture marry meet mention move
-    need occur offer open operate oppose originate own paint participate pass perform play precede prevent
-    produce provide publish reach receive reduce refer regulate relate release rely replace report represent
-    require reside result retire rule run sell send serve settle share sign sing speak specialise specialize
-    sponsor star start stay study succeed supervise supply support surround take target teach trade travel
-    treat use visit win work write"""
+    """absorb accept accuse acquire act activate administer admire advise affect announce appear apply
+    appoint approve assemble assess attack attend attract audit authorise authorize become begin believe
+    belong bind block border bring build buy call carry catalyse catalyze cause cite coach collaborate come
+    compete complicate compose connect consist consume contain contribute control convert cover create cure
+    date deal decrease defeat define deliver depend depict derive describe design detect develop diagnose
+    die direct discover dislike distribute drive eat edit emigrate emit employ enable encode end endorse
+    enforce enter establish evaluate execute exhibit exist export expose express extend feed fight finance
+    flow follow found fund generate give go govern graduate grow handle happen hate help hire hold host
+    implement import improve include increase induce influence inherit inhibit insure interact invent invest
+    involve issue join kill know launch lead lease leave lend license lie like live love maintain make
+    manage manufacture marry meet mention mentor mitigate monitor move need occur offer open operate oppose
+    originate oversee owe own paint participate pass pay perform play precede prevent produce promote
+    protect provide publish purchase reach receive recommend reduce refer regulate relate release rely rent
+    replace report represent require reside result retain retire rule run secrete sell send serve settle
+    share sign sing speak specialise specialize sponsor star start stay store study succeed sue supervise
+    supply support suppress surround take target teach test threaten trade train travel treat trigger use
+    visit win work write"""
 )
 NOUNS_TOO = _words(
-    """act block border call cause coach control cover cure date deal design end export fund host import
-    influence lead need offer play release report result rule share sign sponsor star start study support
-    target trade use work"""
+    """act audit block border call cause coach control cover cure date deal design end export feed fund host
+    import influence issue lead lease license mentor monitor need offer pay play purchase release rent
+    report result rule share sign sponsor star start store study support target test trade train trigger use
+    work"""
 )
 """Verbs that, standing alone, name a thing."""
 
 INTRANSITIVE = _words(
-    """act appear belong collaborate compete consist contribute depend die emigrate flow graduate happen
-    interact invest live move occur originate participate partner perform play refer reside result retire
-    serve settle sign specialise specialize star stay study teach travel vote work debut return fight"""
+    """act appear belong collaborate compete consist contribute debut depend die emigrate fight flow
+    graduate happen interact invest live move occur originate participate partner perform play refer reside
+    result retire return serve settle sign specialise specialize star stay study teach travel vote work"""
 )
 """Verbs whose past form is active before a preposition: `worked at`, but `was founded in`."""
 
 PAST = _words(
-    """ate became began bought brought built came drew drove fell flew fought gave grew held knew led left
-    lost made met ran sang sold spoke took taught went won wrote beat"""
+    """ate beat became began bought brought built came drew drove fell flew fought gave grew held knew led
+    left lost made met ran sang sold spoke taught took went won wrote"""
 )
 PARTICIPLES = _words(
     """born bought bound brought built chosen drawn driven found given grown held known led made paid seen
@@ -67,8 +72,8 @@ ADJECTIVES = _words(
     identical native next north opposite part present responsible same similar south west"""
 )
 MUTUAL = _words(
-    """adjacent ally border borders collaborated collaborates collaborator colleague connected cousin
-    competes competitor different diplomatic divorced equivalent friend friends interacts marriage married
+    """adjacent ally border borders collaborated collaborates collaborator colleague competes competitor
+    connected cousin different diplomatic divorced equivalent friend friends interacts marriage married
     marry merged neighbor neighbors neighbour neighbours partner partnered related relative rival same
     sibling similar spouse synonym teammate twin twinned"""
 )
@@ -242,17 +247,20 @@ TRADES = _words(
 )
 """Words that end a company's name and are often left off."""
 
-REGIONS = _words("central east eastern fort lake new north northern saint san south southern st west western")
+PREFIXES = _words("fort lake new saint san st")
 """Words that make another place of a place: `New York` is not `York`."""
+
+REGIONS = PREFIXES | _words("central east eastern north northern south southern west western")
 
 PARAPHRASES = _table(
     {
         "subsidiary": "{head} acquired {tail}",
         "starring stars": "{tail} is in the cast of {head}",
         "team club": "{head} joined {tail}",
+        "headquarters hq": "{head} is based in {tail}",
         "employer": "{head} joined {tail}",
         "citizenship nationality": "{head} is a citizen of {tail}",
-        "author writer": "{head} is a work by {tail}",
+        "author writer performer": "{head} is a work by {tail}",
     }
 )
 """Another way to state a relation that ends in one of these words, which a reader may not connect."""

@@ -74,11 +74,16 @@ class Wording:
         words = _split(relation.name)
         declared = {d.kind for d in self._graph.declarations if d.relation == relation.id}
         phrase = _parse(words)
+        # An unknown word in -s may be a verb or a plural. Graphs that write in capitals mostly use verbs.
+        if words in ([f"{phrase.kind}s"], [f"{phrase.kind}es"]) and phrase.kind not in _KNOWN:
+            verb = _between(words)
+            phrase, other = (verb, phrase) if relation.name.isupper() else (phrase, verb)
+            phrase = phrase._replace(reworded=other.template)
         phrase = phrase._replace(
             mutual="symmetric" in declared or not english.MUTUAL.isdisjoint(words),
             once="single-valued" in declared or phrase.once,
         )
-        phrase = phrase._replace(reworded=_reworded(words, phrase))
+        phrase = phrase._replace(reworded=phrase.reworded or _reworded(words, phrase))
         for key in (relation.id, relation.name, relation_words(relation.name)):
             if key in self._overrides:
                 return phrase._replace(

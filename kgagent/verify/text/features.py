@@ -3,9 +3,10 @@
 import math
 from typing import NamedTuple
 
-from kgagent.verify.text.excerpts import Presence, Survey
 from kgagent.verify.text.inquiry import Inquiry
 from kgagent.verify.text.mentions import PARTIAL
+from kgagent.verify.text.pages import Presence
+from kgagent.verify.text.survey import Survey
 
 NAN = math.nan
 

@@ -5,18 +5,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kgagent.verify.text.excerpts import Excerpt, Survey
+from kgagent.verify.text.excerpts import Excerpt
 from kgagent.verify.text.mentions import PARTIAL, SHORTENED, folded, values
 from kgagent.verify.text.question import Question
 from kgagent.verify.text.reader import Judgement, Reader
 from kgagent.verify.text.rivals import other_tails
+from kgagent.verify.text.survey import Survey
 
 CONVINCED = 2.5
 """Log-odds from the reader at which no further excerpt is read."""
 
-_PLAIN = 4.0
+_CLEAR, _PLAIN = 3.0, 4.0
 _MOST_READ = 2
-_WRONG_FIGURE = Judgement(-7.0, 3.0)
+_LOOKALIKE = Judgement(-7.0, 3.0)
+"""What stands in for the reader's judgement where it would take one name or number for another."""
+
 _NEGATION = re.compile(r"\b(?:not|never|no|neither|nor)\b|n't\b")
 
 
@@ -69,14 +72,26 @@ class Inquiry:
         excerpt, (stated, _) = self.reads[0]
         if self.swapped and self.swapped.stated > stated + 1:
             return False
-        return stated >= _PLAIN and not excerpt.stray and min(excerpt.head, excerpt.tail) > PARTIAL
+        if self.reworded and stated > 0:
+            stated = max(stated, self.reworded.stated - 1)
+        named = excerpt.head > PARTIAL and (excerpt.tail > PARTIAL or bool(self.question.statement))
+        return named and not excerpt.stray and stated >= (_PLAIN if excerpt.gap else _CLEAR)
+
+    @property
+    def absent(self) -> bool:
+        """Whether the reader finds no trace of the claim, however it was asked."""
+        judgements = [read.judgement for read in self.reads] + [self.reworded, self.widened]
+        return all(judgement.stated < -_CLEAR for judgement in judgements if judgement)
 
     @property
     def reversed(self) -> bool:
         """Whether it finds the swapped claim much more surely. It half believes many a reversed one."""
         if not self.swapped:
             return False
-        return self.swapped.stated >= max(_PLAIN, self.reads[0].judgement.stated + 3)
+        stated, denied = self.reads[0].judgement
+        # That Ann knows Bob does not show that Bob does not know Ann, though it is no source for it.
+        telling = denied > 0 or self.question.linked.claim.sourced or self.question.phrase.loose
+        return telling and self.swapped.stated >= max(_PLAIN, stated + 3)
 
     @property
     def negated(self) -> bool:
@@ -88,7 +103,7 @@ class Inquiry:
             return False
         plain = folded(excerpt.premise)
         after = [plain[word.end() : word.end() + 30] for word in _NEGATION.finditer(plain)]
-        return any(stem[:4] in words for words in after for stem in self.question.cues)
+        return any(stem[:3] in words for words in after for stem in self.question.cues)
 
     @property
     def contradicted(self) -> bool:
@@ -115,11 +130,21 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
         if question.phrase.loose and excerpt.together and swap(excerpt).stated >= CONVINCED:
             reads = reads[-1:]
             break
+    first = reads[0].excerpt if reads else None
     reads.sort(key=lambda read: 2 * read.excerpt.stray - read.judgement.stated)
     inquiry = Inquiry(question, surveys, excerpts, reads)
     if not reads:
         return inquiry
 
+    if (
+        reads[0].judgement.stated < CONVINCED
+        and question.reversible
+        and first
+        and first.together
+        and not first.gap
+    ):
+        # A vague second excerpt must not hide that the first says the reverse.
+        reads.sort(key=lambda read: not (read.excerpt is first and swap(first).stated >= _PLAIN))
     best, (stated, denied) = reads[0]
     if question.reversible and best.together and (sourced or not (best.gap and best.stray) or stated > 0):
         inquiry.swapped = swap(best)
@@ -128,7 +153,7 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
     if best.together and stated < _PLAIN and not (stated < -5 and denied > _PLAIN):
         if question.phrase.reworded and (sourced or not best.gap):
             inquiry.reworded = _judged(best, reader, reworded=True)
-        if sourced and (wider := best.widened()) != best.premise and stated != _WRONG_FIGURE.stated:
+        if sourced and (wider := best.widened()) != best.premise and stated != _LOOKALIKE.stated:
             inquiry.widened = reader.judge(wider, question.sentence(*_names(best)))
     doubtful = stated < CONVINCED or best.stray or min(best.head, best.tail) < SHORTENED
     if not question.statement and ((question.exclusive and doubtful) or (sourced and stated < -3)):
@@ -139,8 +164,9 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
 def _judged(excerpt: Excerpt, reader: Reader, *, reworded: bool = False) -> Judgement:
     question = excerpt.survey.question
     judgement = reader.judge(excerpt.premise, question.sentence(*_names(excerpt), reworded=reworded))
-    wrong = judgement.stated > _WRONG_FIGURE.stated and not _has_figures(question, excerpt)
-    return _WRONG_FIGURE if wrong else judgement
+    displaced = any(entity.is_displaced(excerpt.premise) for entity in (question.head, question.tail))
+    wrong = displaced or not _has_figures(question, excerpt)
+    return _LOOKALIKE if wrong and judgement.stated > _LOOKALIKE.stated else judgement
 
 
 def _promising(excerpt: Excerpt) -> bool:

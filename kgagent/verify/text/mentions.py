@@ -1,6 +1,5 @@
 """Where a text names an entity or states a value, however it spells them."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from kgagent import literals
 from kgagent.claims import Name
-from kgagent.graph.english import LEGAL_FORMS, PLACES, REGIONS, STOP_WORDS, TITLES, TRADES
+from kgagent.graph.english import LEGAL_FORMS, PLACES, PREFIXES, REGIONS, STOP_WORDS, TITLES, TRADES
 from kgagent.verify.text import countries
 
 EXACT, SHORTENED, LOOSE, DERIVED, PARTIAL = 1.0, 0.9, 0.85, 0.8, 0.6
@@ -35,7 +34,8 @@ _DATE = re.compile(
     r"|\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[./]\d\d?[./]\d{4})(?!\d)|\d{4}年\d\d?月(?:\d\d?日)?"
 )
 _NUMBER = re.compile(
-    r"(?<![a-z\d.,])(?:(?<![\w)] )(?<![\w)])[-−])?\d+(?:[.,]\d+)*(?:\s(?:thousand|million|billion|trillion)\b)?"
+    r"(?<![a-z\d.,])(?:(?<!\d )(?<![\w)])[-−])?\d+(?:[.,]\d+)*"
+    r"(?:\s(?:thousand|million|billion|trillion)\b)?"
 )
 _SMALL = re.findall(r"\w+", "one two three four five six seven eight nine ten eleven twelve")
 _SPELLED = re.compile(rf"\b(?:{'|'.join(_SMALL)})\b")
@@ -81,6 +81,7 @@ class Value(NamedTuple):
     value: float | str
 
 
+@lru_cache(maxsize=64)
 def values(plain: str) -> list[Value]:
     """Return the dates and numbers of a folded text. A date's year is also a number."""
     found = []
@@ -138,9 +139,9 @@ class Entity:
                 start, end = match.span()
                 if start in taken or end - 1 in taken or not _stands_alone(plain, start, end):
                     continue
-                if (capitals and text[start].islower()) or (capitals > 1 and not text[start:end].isupper()):
+                if not _capitalised(text[start:end], capitals):
                     continue
-                if strength > PARTIAL or not self._is_another(text, start, end):
+                if not self._is_another(text, start, end, partial=strength == PARTIAL):
                     taken.update(range(start, end))
                     found.append(Mention(start, end, strength))
         return sorted(found)
@@ -152,15 +153,29 @@ class Entity:
                 if value.startswith(self.value):
                     yield Mention(start, end, EXACT)
             elif isinstance(value, float) and isinstance(self.value, float):
-                if any(
-                    math.isclose(value * scale, self.value, rel_tol=1e-12, abs_tol=self._rounding)
-                    for scale in scales
-                ):
+                gap = min(abs(value * scale - self.value) for scale in scales)
+                if gap <= max(self._rounding, 1e-12 * abs(self.value)):
                     yield Mention(start, end, EXACT)
 
-    def _is_another(self, text: str, start: int, end: int) -> bool:
-        """Whether one word of the name is here part of another name, as in `Pierre Curie`."""
+    def is_displaced(self, text: str) -> bool:
+        """Whether a text has its name only inside another, as `New York` has `York`."""
+        plain = folded(text)
+        return any(f"{word} {folded(self.name)}" in plain for word in PREFIXES) and not self.find(text, plain)
+
+    def has_namesake(self, text: str) -> bool:
+        """Whether its last word is part of another name in a text, or is a common noun there."""
+        last = re.escape(self._local.rpartition(" ")[2])
+        return any(
+            self._is_another(text, *match.span(), partial=True)
+            or text[: match.start()][-4:].lower() == "the "
+            for match in re.finditer(rf"{last}\b", text, re.IGNORECASE)
+        )
+
+    def _is_another(self, text: str, start: int, end: int, *, partial: bool) -> bool:
+        """Whether a match is part of another name, as in `New York`, or for one word `Pierre Curie`."""
         before = _WORD_BEFORE.search(text, max(0, start - 30), start)
+        if not partial:
+            return bool(before and before[1].istitle() and before[1].lower() in PREFIXES)
         after = _WORD_AFTER.match(text, end)
         beside = [match[1] for match in (before, after) if match and match[1][0].isupper()]
         known = TITLES.union(_WORD.findall(folded(self.name)))
@@ -194,7 +209,7 @@ class Entity:
 
     @cached_property
     def _forms(self) -> list[tuple[re.Pattern[str], float, int]]:
-        """Patterns, surest first, with their strength and capitals: 1 for the first letter, 2 for all."""
+        """Patterns with their strength and capitals: 1 on the first letter, 2 on all, 3 on each word."""
         words = _WORD.findall(folded(self._local))
         proper = not self._local.islower()
         short = re.sub(r"^[Tt]he ", "", _LEGAL_FORM.sub("", self.name))
@@ -209,10 +224,14 @@ class Entity:
             forms.append((f"{last}, {first}", LOOSE, 1))
         if proper and (adjectives := countries.adjectives(" ".join(words))):
             forms.append((f"(?:{'|'.join(map(_pattern, adjectives))})s?", DERIVED, 1))
-        if proper and len(initials := [word[0] for word in words if word not in STOP_WORDS]) > 2:
-            forms.append((r"\.?".join(map(re.escape, initials)), DERIVED, 2))
-        if last.isalpha() and len(last) > 3 and not (proper and last.isascii()):
-            inflected = [*map(re.escape, words[:-1]), _ENDING.sub("", last)]
+        initials = "".join(word[0] for word in words if word not in STOP_WORDS)
+        if proper and len(initials) > 2 and initials.isalpha() and not countries.country(initials):
+            forms.append((r"\.?".join(initials), SHORTENED, 2))
+        if re.fullmatch("[A-Z]{3,6}", self._local):
+            spelled_out = r"\w{2,} (?:(?:of|and|for|the) )*".join(words[0]) + r"\w{2,}"
+            forms.append((spelled_out, SHORTENED, 3))
+        if last.isalpha() and len(last) > 3 and not (proper and last.isascii()) and _LETTER.match(last):
+            inflected = [*map(re.escape, words[:-1]), _ENDING.sub("", last) if last.isascii() else last[:-1]]
             forms.append((_GAP.join(inflected) + r"\w{0,4}", DERIVED, 0))
         if self._is_personal:
             forms += [(word, PARTIAL, 1) for word in (last, first) if len(word) > 2]
@@ -241,8 +260,14 @@ def _capitals(name: str) -> int:
     return 2 * bool(re.fullmatch(r"(?:[A-Z]\.?){2}", name))
 
 
+def _capitalised(written: str, capitals: int) -> bool:
+    if capitals == 3:
+        return all(word[0].isupper() or word in STOP_WORDS for word in written.split())
+    return written.isupper() if capitals == 2 else not (capitals and written[0].islower())
+
+
 def _stands_alone(plain: str, start: int, end: int) -> bool:
     def joined(left: int) -> bool:
         return left >= 0 and bool(_LETTER.match(plain, left) and _LETTER.match(plain, left + 1))
 
-    return not joined(start - 1) and not joined(end - 1)
+    return not joined(start - 1) and not joined(end - 1) and not plain.startswith(("++", "#"), end)

@@ -8,6 +8,7 @@ from kgagent.verify.findings import Point
 from kgagent.verify.text.excerpts import Excerpt
 from kgagent.verify.text.inquiry import CONVINCED, Inquiry
 from kgagent.verify.text.mentions import PARTIAL
+from kgagent.verify.text.question import Question
 from kgagent_retrieval import Document, link
 
 Stance = Literal["supports", "refutes", "neutral"]
@@ -18,49 +19,58 @@ _PASSAGES = 4
 
 def points(inquiry: Inquiry, log_odds: float) -> list[Point]:
     """Return what speaks for and against the claim, or a note that nothing does."""
-    question, found = inquiry.question, []
-    claim = question.linked.claim
-    best = inquiry.reads[0].excerpt if inquiry.reads else None
-    if best and inquiry.stated:
-        plain = min(best.head, best.tail) > PARTIAL and inquiry.reads[0].judgement.stated >= CONVINCED
-        found.append(
-            _point(1, "quoted", best, "says" if plain and not (best.gap and best.stray) else "suggests it")
-        )
-    elif best and inquiry.reversed:
-        swap = claim.tail, claim.relation, claim.head
-        if question.phrase.loose:
-            how = f"says that {question.swapped_clause}, which is the claim if “{question.linked.relation.name}” runs that way"
-            found.append(
-                _point(1 if log_odds > 0 else -1, "quoted" if log_odds > 0 else "reversed", best, how, swap)
-            )
-        else:
-            found.append(
-                _point(
-                    -1, "reversed", best, f"has it the other way round, that {question.swapped_clause}", swap
-                )
-            )
-    elif best and inquiry.negated:
-        found.append(_point(-1, "contradicted", best, "denies it"))
+    question = inquiry.question
+    sourced = question.linked.claim.sourced
+    found = [point] if (point := _first_read(inquiry, log_odds)) else []
     if (rival := inquiry.rival) and (question.exclusive or not found):
-        excerpt, suggestion = rival.read.excerpt, (claim.head, claim.relation, rival.tail)
+        excerpt, claim = rival.read.excerpt, question.linked.claim
+        suggestion = claim.head, claim.relation, rival.tail
         if question.exclusive:
             found.append(_point(-1, "contradicted", excerpt, f"gives {rival.tail} instead", suggestion))
         else:
             how = f"does not say that {question.clause}, but gives {rival.tail}"
             found.append(_point(-1, "not in source", excerpt, how, suggestion))
-    if claim.sourced and log_odds < 0 and not any(point.side < 0 for point in found):
-        found.append(_absent(inquiry))
     if found:
         return found
-    if best and best.together:
-        if log_odds > 0:
-            return [_point(1, "weak evidence", best, "does not state it, but links the two")]
-        return [_point(0, "no evidence", best, "has both, but does not state it")]
-    if claim.sourced:
+    best = inquiry.reads[0].excerpt if inquiry.reads else None
+    if best and log_odds > 0 and (best.together or sourced):
+        return [_point(1, "weak evidence", best, "does not state it, but comes close")]
+    if sourced:
         return [_absent(inquiry)]
-    if any(survey.head.mentions or survey.head.subject for survey in inquiry.surveys):
-        return [Point(0, "no evidence", f"No passage found says that {question.clause}.")]
-    return [Point(0, "no evidence", f"No document was found that names {question.linked.head.name}.")]
+    if best and best.together:
+        return [_point(0, "no evidence", best, "has both, but does not state it")]
+    head = _short(question.linked.head.name)
+    if pages := sum(bool(survey.head.mentions or survey.head.subject) for survey in inquiry.surveys):
+        searched = "The one document" if pages == 1 else f"The {pages} documents"
+        verb = "does" if pages == 1 else "do"
+        return [Point(0, "no evidence", f"{searched} found on {head} {verb} not say {_what(question)}.")]
+    return [Point(0, "no evidence", f"No document was found that names {head}.")]
+
+
+def _first_read(inquiry: Inquiry, log_odds: float) -> Point | None:
+    if not inquiry.reads:
+        return None
+    question, (excerpt, judgement) = inquiry.question, inquiry.reads[0]
+    if inquiry.stated:
+        clear = min(excerpt.head, excerpt.tail) > PARTIAL and judgement.stated >= CONVINCED
+        outright = inquiry.plain or (clear and not (excerpt.gap and excerpt.stray))
+        return _point(1, "quoted", excerpt, "says" if outright else "suggests it")
+    if inquiry.reversed:
+        swap = question.linked.claim.triple[::-1]
+        how = f"has it the other way round, that {question.swapped_clause}"
+        if question.phrase.loose:
+            relation = question.linked.relation.name
+            how = (
+                f"says that {question.swapped_clause}, which is the claim only if “{relation}” runs that way"
+            )
+            if log_odds > 0:
+                return _point(1, "quoted", excerpt, how)
+        return _point(-1, "reversed", excerpt, how, swap)
+    return _point(-1, "contradicted", excerpt, "denies it") if inquiry.negated else None
+
+
+def _what(question: Question) -> str:
+    return f"“{_short(question.statement.rstrip('.'))}”" if question.statement else f"that {question.clause}"
 
 
 def _absent(inquiry: Inquiry) -> Point:
@@ -78,9 +88,8 @@ def _absent(inquiry: Inquiry) -> Point:
         return Point(-1, "not in source", f"{source} does not mention {' or '.join(map(_short, unnamed))}.")
     if not inquiry.reads:
         return Point(-1, "not in source", f"{source} is empty.")
-    how = "does not clearly say" if inquiry.stated else "does not say"
-    what = f"“{_short(question.statement)}”" if question.statement else f"that {question.clause}"
-    return _point(-1, "not in source", inquiry.reads[0].excerpt, f"{how} {what}; the closest it comes is")
+    how = f"does not say {_what(question)}; the closest it comes is"
+    return _point(-1, "not in source", inquiry.reads[0].excerpt, how)
 
 
 def passages(inquiry: Inquiry) -> list[Quote]:
@@ -111,7 +120,11 @@ def _point(side: int, reason: Reason, excerpt: Excerpt, how: str, suggestion: Tr
         stance = "supports" if side > 0 else "refutes"
     quotes = _quotes(excerpt, stance)
     words = " … ".join(" ".join(quote.text.split()) for quote in quotes).removesuffix(".").strip()
-    sentence = f"{_name(excerpt.survey.page.document)} {how}: “{_short(words, _SHOWN)}”."
+    document, shown = excerpt.survey.page.document, f"“{_short(words, _SHOWN)}”"
+    if excerpt.tabled:
+        row = document.outline.read(*excerpt.survey.page.sentences[excerpt.anchor])
+        shown = f"{_short(row, _SHOWN)} (a table row)"
+    sentence = f"{_name(document)} {how}: {shown}."
     return Point(side, reason, sentence, quotes, suggestion if side < 0 else None)
 
 

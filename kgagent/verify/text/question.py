@@ -3,6 +3,7 @@
 import re
 from functools import cached_property, lru_cache
 
+from kgagent.claims import Name
 from kgagent.graph import english
 from kgagent.graph.names import relation_words
 from kgagent.graph.wording import Phrase, Wording
@@ -10,22 +11,28 @@ from kgagent.verify.findings import Linked
 from kgagent.verify.text import countries
 from kgagent.verify.text.mentions import entity, stems
 
+_PROSE = re.compile(r"(?:\b[a-z]+,? ){4}")
+_SUMMARIES = ("abstract", "comment", "definition", "description", "summary")
+_ADDRESS = re.compile(r"\b(?:url|link|home ?page|web ?site)\b")
+
 
 class Question:
     """One claim's entities and wording.
 
     Attributes:
-        statement: The claim's own sentence, if it has that in place of a relation.
+        statement: The claim's own sentence, if it has that in place of a relation or prose for a tail.
         cues: Stems of the words that a sentence about this relation is likely to use.
     """
 
     def __init__(self, linked: Linked, wording: Wording) -> None:
         self.linked = linked
-        self.head, self.tail = entity(linked.head), entity(linked.tail)
+        self.head, self.tail = entity(linked.head), entity(_tail(linked))
         self.statement = None if linked.claim.relation else linked.claim.statement
-        self.phrase = (
-            Phrase("{head} {tail}", mutual=True) if self.statement else wording.phrase(linked.relation)
-        )
+        if _PROSE.search(self.tail.name) and len(self.tail.name.split()) > 9:
+            self.statement = wording.sentence(self.head.name, linked.relation, linked.tail.name)
+            if wording.phrase(linked.relation).kind in _SUMMARIES:
+                self.statement = f"{self.head.name}: {linked.tail.name}"
+        self.phrase = Phrase("", mutual=True) if self.statement else wording.phrase(linked.relation)
         if self.statement:
             named = self.head.stems + self.tail.stems
             self.cues = [stem for stem in dict.fromkeys(stems(self.statement)) if stem not in named]
@@ -46,7 +53,7 @@ class Question:
     @cached_property
     def clause(self) -> str:
         """The claim as explanations say it."""
-        return self.statement or self.phrase.say(self.linked.head.name, self.linked.tail.name)
+        return self.statement or self.phrase.say(self.linked.head.name, _tail(self.linked).name)
 
     @property
     def swapped_clause(self) -> str:
@@ -60,6 +67,15 @@ class Question:
             tail = countries.country(tail) or tail
         clause = Phrase((reworded and self.phrase.reworded) or self.phrase.template).say(head, tail)
         return f"{clause[:1].upper()}{clause[1:]}".rstrip(".") + "."
+
+
+def _tail(linked: Linked) -> Name:
+    """A URL is usually an entity's id, to be read by its last part. As a value it is read whole."""
+    address = linked.tail.id
+    is_value = address.startswith(("http://", "https://")) and _ADDRESS.search(
+        relation_words(linked.relation.name)
+    )
+    return Name(address, address.partition("//")[2].rstrip("/")) if is_value else linked.tail
 
 
 @lru_cache(maxsize=1024)

@@ -47,7 +47,7 @@ class Reader:
                     self._labels = [labels[number].lower()[:6] for number in sorted(labels, key=int)]
                     if "entail" not in self._labels:
                         raise ModelError(
-                            f"The reader {self._name} has no `entailment` label. Set `reader` to an NLI model."
+                            f"The reader {self._name} has no `entailment` label. Choose an NLI model."
                         )
                     self._network = _on_cpu(folder, config) or _with_torch(folder)
                 except RetrievalError as error:

@@ -17,7 +17,7 @@ _CALENDAR = re.compile(
     r"(January|February|March|April|May|June|July|August|September|October|November|December|\w+day)\b"
 )
 _CURRENCY = re.compile("[$€£¥]")
-_UNIT = re.compile(r" ?(?!\w+illion|thousand)([%a-z°]+)$")
+_UNIT = re.compile(r"(?<![a-z])(?!\w+illion|thousand)([%a-z°]+)$")
 
 
 def other_tails(excerpt: Excerpt) -> Iterator[tuple[int, str]]:
@@ -42,7 +42,11 @@ def other_tails(excerpt: Excerpt) -> Iterator[tuple[int, str]]:
 
 def _names(premise: str, joint: str | None, cue: int) -> Iterator[Option]:
     for match in _NAME.finditer(premise):
-        if not _CALENDAR.match(match[2]) and folded(match[2]) not in STOP_WORDS | TITLES:
+        if (
+            match[2][0].isupper()
+            and not _CALENDAR.match(match[2])
+            and folded(match[2]) not in STOP_WORDS | TITLES
+        ):
             unlike = not joint or match[1] not in (joint, "at")
             yield 2 * unlike + (not 0 <= match.start(2) - cue < 60), *match.span(2)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kgagent.verify.text import countries
 from kgagent.verify.text.features import Features
-from kgagent.verify.text.inquiry import Inquiry
+from kgagent.verify.text.inquiry import CONVINCED, Inquiry
 from kgagent.verify.text.mentions import PARTIAL
 from kgagent.verify.text.reader import Judgement
 
@@ -49,17 +49,17 @@ def terms(inquiry: Inquiry, features: Features) -> dict[str, float]:
         "rival": bool(inquiry.rival),
     }
     if features.sourced:
-        in_country = question.phrase.kind == "country" and bool(best and best.together)
+        doubt = 1.0 if stated < CONVINCED else 0.3  # A convinced reader has seen through a paraphrase.
         return found | {
             "denied if reworded": reworded.denied - denied,
             "stated if widened": inquiry.widened.stated - stated if inquiry.widened else 0.0,
-            "head unnamed": 1 - best.head if best else 1.0,
-            "tail unnamed": 1 - best.tail if best else 1.0,
+            "head unnamed": (1 - best.head if best else 1.0) * doubt,
+            "tail unnamed": (1 - best.tail if best else 1.0) * doubt * (not question.statement),
             "stray": bool(best and best.stray),
             "opening": bool(best and best.together and (best.survey.head.opens or best.survey.tail.opens)),
-            # Texts take it as read that what they describe is in the country that they name.
-            "tail is a country": in_country and bool(countries.country(question.tail.name)),
-            "head is a country": in_country and bool(countries.country(question.head.name)),
+            "in a country": _in_country(inquiry),
+            "head is a country": question.phrase.kind == "country"
+            and bool(countries.country(question.head.name)),
         }
     return found | {
         "stated only if reworded": max(reworded.stated - stated, 0),
@@ -78,20 +78,25 @@ def limits(inquiry: Inquiry, features: Features) -> tuple[float, float]:
     question = inquiry.question
     best = inquiry.reads[0].excerpt if inquiry.reads else None
     if inquiry.reversed and question.phrase.loose:
-        return -_UNDECIDED, _UNDECIDED
+        return -1.0, _UNDECIDED
+    if inquiry.plain:
+        return _DECIDED, math.inf
     if inquiry.stated:
-        return (
-            _DECIDED if inquiry.plain else -_UNDECIDED,
-            math.inf if best and best.head > PARTIAL else _UNDECIDED,
-        )
+        return -_UNDECIDED, math.inf if best and best.head > PARTIAL else _UNDECIDED
     if inquiry.reversed or inquiry.negated or inquiry.contradicted:
         return -math.inf, -_DECIDED
     if features.sourced:
-        return -math.inf, _UNDECIDED
+        return -math.inf, -_DECIDED if inquiry.absent and not _in_country(inquiry) else _UNDECIDED
     # Silence means little from one page and more from many, but never refutes.
     most = 1.0 if _in_graph(inquiry) else _UNDECIDED
     silence = min(max(0.8 * features.pages_with_head - 0.3, 0), most)
     return -silence, _UNDECIDED if best and best.together else 0.0
+
+
+def _in_country(inquiry: Inquiry) -> bool:
+    """Texts take it as read that what they describe is in the country that they name."""
+    question, named = inquiry.question, bool(inquiry.reads and inquiry.reads[0].excerpt.together)
+    return named and question.phrase.kind == "country" and bool(countries.country(question.tail.name))
 
 
 def _in_graph(inquiry: Inquiry) -> bool:

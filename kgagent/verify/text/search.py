@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from kgagent.claims import Name
 from kgagent.errors import ModelError
-from kgagent.verify.text.excerpts import Survey, page
 from kgagent.verify.text.mentions import folded
+from kgagent.verify.text.pages import page
 from kgagent.verify.text.question import Question
+from kgagent.verify.text.survey import Survey
 from kgagent_retrieval import Document, Library, RetrievalError
 
 _PASSAGES = 12
