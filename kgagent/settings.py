@@ -4,12 +4,17 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from kgagent.errors import InputError
 
 Effort = Literal["fast", "normal", "best"]
+
+_MULTILINGUAL = {
+    "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "reader": "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
+}
 
 
 class Settings(BaseSettings):
@@ -24,6 +29,7 @@ class Settings(BaseSettings):
 
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     reader: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    multilingual: bool = False
     wording: dict[str, str] = {}
 
     fetch: bool = False
@@ -37,6 +43,12 @@ class Settings(BaseSettings):
     llm_budget: int | None = Field(None, ge=0)
     llm_concurrency: int = Field(4, ge=1)
     llm_timeout: float = Field(120, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _multilingual_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        on = str(given.get("multilingual")).lower() in ("1", "on", "t", "true", "y", "yes")
+        return _MULTILINGUAL | given if on else given
 
     @classmethod
     def load(cls, file: Path | None = None, **arguments: Any) -> "Settings":
