@@ -68,7 +68,7 @@ def updated(embedding: Embedding, graph: Graph, added: Ids) -> Embedding:
 def fine_tuned(embedding: Embedding, graph: Graph, added: Ids) -> Embedding:
     """Train on the new facts alone, from the old vectors and a fresh optimiser."""
     arrays, rng = embedding.arrays(), np.random.default_rng(0)
-    plan = Plan.of(arrays)
+    plan = Plan.resumed(arrays, graph)
     tables = {}
     for name, count in ("entities", len(graph.entities)), ("labels", 2 * len(graph.relations)):
         vectors = 0.01 * rng.standard_normal((count, plan.width), np.float32)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kgagent.embeddings.models import MODELS, Grid, Model, Pairs
 from kgagent.embeddings.panels import ranges
-from kgagent.embeddings.plans import Plan
+from kgagent.embeddings.plans import model_name
 from kgagent.embeddings.processors import CPU, Index
 from kgagent.embeddings.sampling import Sampler
 from kgagent.embeddings.updating import update
@@ -29,7 +29,7 @@ class Embedding:
 
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = dict(arrays)
-        self._model = MODELS[Plan.of(arrays).model]
+        self._model = MODELS[model_name(arrays)]
         self._entities, self._labels = arrays["entities"], arrays["labels"]
 
     def arrays(self) -> Arrays:

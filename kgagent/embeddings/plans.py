@@ -29,7 +29,7 @@ _SIZES: dict[Effort, _Size] = {
 
 
 class Plan(NamedTuple):
-    """How an embedding is trained. It is stored with the vectors, as updates go on in the same way.
+    """How an embedding is trained.
 
     Attributes:
         width: Real numbers in an entity's vector.
@@ -38,6 +38,7 @@ class Plan(NamedTuple):
     """
 
     model: ModelName
+    effort: Effort
     width: int
     candidates: int
     batch: int
@@ -60,7 +61,7 @@ class Plan(NamedTuple):
             loss = Loss(penalty, relation_weight, 0.2, 0.4)
         else:
             loss = Loss(0.002, 0.0, 0.0, 0.1)
-        return cls(model, width, candidates, int(np.clip(facts // 128, 32, 512)), epochs, loss)
+        return cls(model, effort, width, candidates, int(np.clip(facts // 128, 32, 512)), epochs, loss)
 
     def steps(self, queries: int, share: float = 1) -> int:
         """Return the number of steps in `share` of the epochs."""
@@ -71,12 +72,17 @@ class Plan(NamedTuple):
         return self.epochs * _seconds(self.width, self.candidates, facts)
 
     def arrays(self) -> Arrays:
-        return {"plan": np.array([list(MODELS).index(self.model), *self[1:-1], *self.loss], np.float64)}
+        return {"plan": np.array([list(MODELS).index(self.model), list(_SIZES).index(self.effort)], np.int32)}
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Plan":
-        model, width, candidates, batch, epochs, *loss = arrays["plan"].tolist()
-        return cls(list(MODELS)[int(model)], int(width), int(candidates), int(batch), epochs, Loss(*loss))
+    def resumed(cls, arrays: Arrays, graph: Graph) -> "Plan":
+        """Return the plan for going on with stored vectors, on the graph as it is now."""
+        effort = list(_SIZES)[int(arrays["plan"][1]) if len(arrays["plan"]) == 2 else 1]
+        return cls.choose(graph, effort, model_name(arrays))._replace(width=arrays["entities"].shape[1])
+
+
+def model_name(arrays: Arrays) -> ModelName:
+    return list(MODELS)[int(arrays["plan"][0])]
 
 
 def _seconds(width: int, candidates: int, facts: int) -> float:

@@ -136,7 +136,7 @@ def _wide(index: Index) -> NDArray[np.int64]:
 
 
 def _vectorised(function: Function) -> Function:
-    """Compile like `kgagent.compiled`, but let sums be reordered, or they would use no vector instructions."""
+    """Compile like `kgagent.compiled`, but let sums be reordered, which vector instructions need."""
     jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
     return cast(Function, jit(function))
 

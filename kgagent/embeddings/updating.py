@@ -20,23 +20,15 @@ from kgagent.embeddings.text import described
 from kgagent.graph.index import Arrays, Graph, Ids, Patch
 from kgagent.progress import task
 
-_LARGE = 0.02
+_LARGE = 0.1
 """The share of the graph above which a change resumes training."""
 
 _ANCHOR = 100
 """An entity or relation with this many facts for each changed one is an anchor: it stays where it is."""
 
-_PASSES = 4
+_PACES = (1.3, 1.0, 0.65, 0.3)
 _REPLAYS = 4
-_PACE = 1.3
-_BPACE = 1.0
-_FORGET = 1.0
-_OVER = 1
-_EP = 0.16
-_INIT = 1.0
-_NEWI = 0.0
-_TXT = 1.0
-_SHRINK = 1.0
+_CANDIDATES = 192
 
 
 class Links(NamedTuple):
@@ -68,8 +60,10 @@ def update(arrays: Arrays, graph: Graph, added: Ids, removed: Ids) -> Patch:
     large = len(changed) > _LARGE * len(graph)
     revision = Revision(arrays, graph, added, removed, large, rng)
     revision.place()
-    if len(graph) and len(changed):
-        revision.resume() if large else revision.adjust()
+    if len(graph):
+        revision.adjust(learn=not large)
+        if large:
+            revision.resume()
     patch = revision.patch()
 
     # A panel is drawn anew while its relation is small, and then whenever that has changed by a tenth.
@@ -81,154 +75,163 @@ def update(arrays: Arrays, graph: Graph, added: Ids, removed: Ids) -> Patch:
     return {name: (rows.astype(np.int64), new) for name, (rows, new) in patch.items() if len(rows)}
 
 
-class Revision:
-    """Copies of the vectors that a change reads, and the ways to revise them.
+class _Rows:
+    """Working copies of some entities' or labels' vectors.
 
-    A small change copies few entities, so that its cost follows the change and not the graph. Those are
-    numbered anew here, by their place in `_read`.
+    Attributes:
+        numbers: The rows copied, ascending.
+        facts: How many facts each has after the change.
+        changes: How many of the changed facts name it.
+        new: Whether it is beyond the stored arrays, or has just got its first fact.
+        moved: Whether its vector goes into the patch.
+    """
+
+    def __init__(
+        self, stored: Table, facts_before: Index, numbers: Index, facts: Index, changed: Index
+    ) -> None:
+        self.numbers, self.facts = numbers, facts
+        self.changes = np.bincount(numbers.searchsorted(changed), minlength=len(numbers))
+        self.new = (numbers >= len(facts_before)) | ((_rows(facts_before, numbers) == 0) & (facts > 0))
+        self.moved = self.new.copy()
+        self.vectors = _rows(stored.vectors, numbers)
+        # Only each row's mean inertia is stored, which halves the model's size.
+        self.inertia = (_rows(stored.inertia, numbers) * ~self.new)[:, None].repeat(self.vectors.shape[1], 1)
+
+    def anchored(self, free: NDArray[np.bool_]) -> Table:
+        """Return the vectors as a table in which only the `free` rows can move."""
+        self.moved |= free
+        return Table(self.vectors, np.where(free[:, None], self.inertia, np.inf))
+
+    def patch(self, vectors: str, inertia: str) -> Patch:
+        numbers = self.numbers[self.moved]
+        return {
+            vectors: (numbers, self.vectors[self.moved]),
+            inertia: (numbers, self.inertia[self.moved].mean(1)),
+        }
+
+
+class Revision:
+    """The vectors that a change reads, and the ways to revise them.
+
+    A small change copies few entities, so that its cost follows the change and not the graph. Here an
+    entity is numbered by its place among the copies.
     """
 
     def __init__(
         self, arrays: Arrays, graph: Graph, added: Ids, removed: Ids, large: bool, rng: np.random.Generator
     ) -> None:
-        self._arrays, self._graph, self._plan, self._rng = arrays, graph, Plan.of(arrays), rng
-        changed = np.concatenate([added, removed])
+        self._graph, self._words, self._rng = graph, arrays["words"], rng
+        self._plan = Plan.resumed(arrays, graph)
+        self._model = MODELS[self._plan.model]
+        # Relation prediction would take a third of the time, and adds nothing in so few steps.
+        self._loss = self._plan.loss._replace(relation_weight=0)
+        changed = Links.of(np.concatenate([added, removed]))
         degrees = np.diff(graph.edges.offsets)
-        focus, changes = np.unique(changed[:, ::2], return_counts=True)
+        focus, changes = np.unique(changed.entities, return_counts=True)
         replay = _around(graph, focus, changes * (0 if large else _REPLAYS), rng)
         if large or not len(graph):
-            self._read = np.arange(len(degrees))
-            self._pool = Candidates(self._read, np.zeros(len(degrees), np.float32))
+            read = np.arange(len(degrees))
+            self._pool = Candidates(read, np.zeros(len(read), np.float32))
         else:
-            pool = Sampler(popularity(degrees), 2 * self._plan.candidates + 4 * len(focus), rng).draw()
-            fresh = np.arange(len(arrays["degrees"]), len(degrees))
-            self._read = np.unique(np.concatenate([focus, fresh, replay.entities, pool.entities]))
-            self._pool = pool._replace(entities=self._read.searchsorted(pool.entities))
-        self._added, self._removed, self._replay = map(
-            self._local, (Links.of(added), Links.of(removed), replay)
+            pool = Sampler(popularity(degrees), 4 * (_CANDIDATES + len(focus)), rng).draw()
+            beyond = np.arange(len(arrays["degrees"]), len(degrees))
+            read = np.unique(np.concatenate([focus, beyond, replay.entities, pool.entities]))
+            self._pool = pool._replace(entities=read.searchsorted(pool.entities))
+        self._added, self._removed, self._replay = (
+            Links(read.searchsorted(links.entities), links.labels, read.searchsorted(links.answers))
+            for links in (Links.of(added), Links.of(removed), replay)
         )
-        self._degrees = degrees[self._read]
-        self._sizes = np.bincount(graph.edges.labels, minlength=2 * len(graph.relations))
-        labels = np.arange(len(self._sizes))
-        self._new = (self._read >= len(arrays["degrees"])) | (_rows(arrays["degrees"], self._read) == 0) & (
-            self._degrees > 0
-        )
-        self._new_labels = (labels >= len(arrays["labels"])) | (_rows(arrays["sizes"], labels // 2) == 0) & (
-            self._sizes > 0
-        )
-        self._changes = np.bincount(
-            self._read.searchsorted(changed[:, ::2].ravel()), minlength=len(self._read)
-        )
-        self._label_changes = np.bincount(changed[:, 1], minlength=len(graph.relations)).repeat(2)
-        self._moved, self._moved_labels = self._new.copy(), self._new_labels.copy()
-        self._entities = _table(arrays["entities"], arrays["entity_inertia"], self._read)
-        self._labels = _table(arrays["labels"], arrays["label_inertia"], labels)
+        stored = Table(arrays["entities"], arrays["entity_inertia"])
+        self._entities = _Rows(stored, arrays["degrees"], read, degrees[read], changed.entities)
+        stored = Table(arrays["labels"], arrays["label_inertia"])
+        sizes = np.bincount(graph.edges.labels, minlength=2 * len(graph.relations))
+        self._labels = _Rows(stored, arrays["sizes"].repeat(2), np.arange(len(sizes)), sizes, changed.labels)
 
     def place(self) -> None:
         """Start new entities where text and placed neighbours expect them, in waves outward (IncDE)."""
-        model, (vectors, inertia), added = MODELS[self._plan.model], self._entities, self._added
-        self._labels.vectors[self._new_labels] = model.labels(
-            self._new_labels.sum(), vectors.shape[1], self._rng
-        )
-        self._labels.inertia[self._new_labels] = inertia[self._new] = 0
-        if not self._new.any():
+        entities, labels, added, width = self._entities, self._labels, self._added, self._plan.width
+        labels.vectors[labels.new] = self._model.labels(int(labels.new.sum()), width, self._rng)
+        if not entities.new.any():
             return
-        placed = ~self._new & (self._degrees > 0)
-        length = np.quantile(np.linalg.norm(vectors[placed], axis=1), 0.25) if placed.any() else 1
-        if placed.any():
-            inertia[self._new] = _NEWI * np.median(inertia[placed, 0] / self._degrees[placed])
-        vectors[self._new] = _TXT * described(self._graph, self._read[self._new], self._arrays["words"])
-        vectors[self._new] += 0.01 * self._rng.standard_normal(vectors[self._new].shape, np.float32)
-        while (
-            wave := placed[added.entities] & ~placed[added.answers] & ~self._new_labels[added.labels]
-        ).any():
+        vectors, placed = entities.vectors, ~entities.new & (entities.facts > 0)
+        # A guess starts well short of a learned vector, or it would take many steps to correct.
+        length = 0.3 * np.quantile(np.linalg.norm(vectors[placed], axis=1), 0.25) if placed.any() else 0
+        start = described(self._graph, entities.numbers[entities.new], self._words)
+        vectors[entities.new] = start + 0.01 * self._rng.standard_normal(start.shape, np.float32)
+        while (wave := placed[added.entities] & ~placed[added.answers] & ~labels.new[added.labels]).any():
             reached, slots = np.unique(added.answers[wave], return_inverse=True)
-            ideals = model(
-                np, vectors[added.entities[wave]], self._labels.vectors[added.labels[wave]]
+            ideals = self._model(
+                np, vectors[added.entities[wave]], labels.vectors[added.labels[wave]]
             ).ideals()
-            total = np.zeros((len(reached), vectors.shape[1]), np.float32)
+            total = np.zeros((len(reached), width), np.float32)
             CPU.add(total, slots, ideals, np.arange(len(slots)), np.ones(len(slots), np.float32))
-            vectors[reached] += (
-                _INIT * length * total / (np.linalg.norm(total, axis=1, keepdims=True) + 1e-12)
-            )
+            vectors[reached] += length * total / (np.linalg.norm(total, axis=1, keepdims=True) + 1e-12)
             placed[reached] = True
 
-    def adjust(self) -> None:
-        """Learn the added facts and unlearn the removed, distilling the old model on replayed ones (TIE)."""
-        self._adjust(self._added.queries(), self._removed.queries(most=1), self._replay.queries())
+    def adjust(self, *, learn: bool = True) -> None:
+        """Unlearn the removed facts and learn the added ones.
+
+        The old model is distilled on the replayed facts (TIE), and anchors are held still (ABIE).
+        """
+        entities, labels = self._entities, self._labels
+        free, free_labels = (rows.changes * _ANCHOR > rows.facts for rows in (entities, labels))
+        for links in self._added, self._removed:
+            # Of two anchors, the lesser must give way.
+            free[links.entities[entities.facts[links.entities] <= entities.facts[links.answers]]] = True
+        tables = entities.anchored(free), labels.anchored(free_labels)
+        learner = Learner(self._model, *tables, self._loss._replace(dropout=0), self._rng)
+        teacher, sampler = (entities.vectors.copy(), labels.vectors.copy()), self._sampler(_CANDIDATES)
+        parts = {-1: self._removed.queries(most=1), 0: self._replay.queries()}
+        if learn:
+            parts[1] = self._added.queries()
+        queries = Queries.join(list(parts.values()))
+        roles = np.repeat(np.array(list(parts), np.float32), [part.size for part in parts.values()])
+        if not queries.size:
+            return
+        batches = -(-queries.size // 256)
+        with task("Updating embeddings", len(_PACES) * batches) as advance:
+            for pace in _PACES:
+                for chosen in np.array_split(self._rng.permutation(queries.size), batches):
+                    drawn, log_weights = sampler.draw()
+                    rivals = Candidates(
+                        self._pool.entities[drawn], log_weights + self._pool.log_weights[drawn]
+                    )
+                    learner.step(queries.take(chosen), rivals, pace, teacher=teacher, roles=roles[chosen])
+                    advance(1)
+        entities.inertia[free], labels.inertia[free_labels] = (
+            tables[0].inertia[free],
+            tables[1].inertia[free_labels],
+        )
 
     def resume(self) -> None:
-        """Train on the whole graph, for a share of the plan's epochs that grows with the change."""
-        removed, queries = self._removed.queries(most=1), Queries.of(self._graph)
-        if removed.size:
-            self._adjust(self._replay.queries(), removed, self._replay.queries())
-        change = min(1, (len(self._added.labels) + len(self._removed.labels)) / (2 * len(self._graph)))
-        share = max(float(np.interp(change, [0, 0.08, 0.7, 1], [0, _EP, _EP, 1])), 1 / self._plan.epochs)
+        """Train on the whole graph for 30% of the epochs, or up to all if nearly every fact is new."""
+        entities, labels, queries = self._entities, self._labels, Queries.of(self._graph)
+        share = float(np.interp(len(self._added.labels) / (2 * len(self._graph)), [0.7, 1], [0.3, 1]))
         steps = max(self._plan.steps(queries.size, share), 60)
-        queries = Queries.join([queries] + [self._added.queries()] * _OVER)
-        self._entities.inertia[:] *= _FORGET
-        self._labels.inertia[:] *= _FORGET
-        self._entities.vectors[:] *= _SHRINK
-        learner = Learner(MODELS[self._plan.model], self._entities, self._labels, self._plan.loss, self._rng)
-        paces = _BPACE * np.linspace(1, 0, steps, endpoint=False)
+        # Vectors that have settled learn badly until they are shrunk (Ash and Adams 2020).
+        entities.vectors *= 0.6
+        entities.moved[:] = labels.moved[:] = True
+        tables = Table(entities.vectors, entities.inertia), Table(labels.vectors, labels.inertia)
+        learner = Learner(self._model, *tables, self._loss, self._rng)
+        sampler, paces = self._sampler(self._plan.candidates // 2), np.linspace(1, 0, steps, endpoint=False)
         with task("Updating embeddings", steps) as advance:
-            for _ in learner.run(queries, self._sampler(), self._plan.batch, paces):
+            for _ in learner.run(queries, sampler, self._plan.batch, paces):
                 advance(1)
-        self._moved[:] = self._moved_labels[:] = True
 
     def patch(self) -> Patch:
         """Return the rows that moved, and the counts of facts that changed."""
-        moved, labels = self._moved, np.flatnonzero(self._moved_labels)
-        counted = self._new | (self._changes > 0)
-        relations = np.flatnonzero((self._new_labels | (self._label_changes > 0))[::2])
-        return {
-            "entities": (self._read[moved], self._entities.vectors[moved]),
-            "entity_inertia": (self._read[moved], self._entities.inertia.mean(1)[moved]),
-            "degrees": (self._read[counted], self._degrees[counted].astype(np.int32)),
-            "labels": (labels, self._labels.vectors[labels]),
-            "label_inertia": (labels, self._labels.inertia[labels].mean(1)),
-            "sizes": (relations, self._sizes[2 * relations].astype(np.int32)),
+        entities, labels = self._entities, self._labels
+        counted, relations = entities.new | (entities.changes > 0), (labels.new | (labels.changes > 0))[::2]
+        counts: Patch = {
+            "degrees": (entities.numbers[counted], entities.facts[counted].astype(np.int32)),
+            "sizes": (np.flatnonzero(relations), labels.facts[::2][relations].astype(np.int32)),
         }
+        return entities.patch("entities", "entity_inertia") | labels.patch("labels", "label_inertia") | counts
 
-    def _adjust(self, *parts: Queries) -> None:
-        """Take a few passes over queries to learn, to unlearn and to keep, with anchors held still (ABIE)."""
-        free = self._changes * _ANCHOR > self._degrees
-        for links in self._added, self._removed:
-            # Of two anchors, the lesser must give way.
-            free[links.entities[self._degrees[links.entities] <= self._degrees[links.answers]]] = True
-        free_labels = self._label_changes * _ANCHOR > self._sizes
-        tables = (self._entities, free), (self._labels, free_labels)
-        entities, labels = (Table(t.vectors, np.where(f[:, None], t.inertia, np.inf)) for t, f in tables)
-        loss = self._plan.loss._replace(relation_weight=0, dropout=0)
-        learner, sampler = (
-            Learner(MODELS[self._plan.model], entities, labels, loss, self._rng),
-            self._sampler(),
-        )
-        queries, teacher = Queries.join(parts), (entities.vectors.copy(), labels.vectors.copy())
-        roles = np.repeat(np.array([1, -1, 0], np.float32), [part.size for part in parts])
-        for pace in np.linspace(_PACE, 0, _PASSES, endpoint=False):
-            for chosen in np.array_split(self._rng.permutation(queries.size), -(-queries.size // 256)):
-                drawn, log_weights = sampler.draw()
-                candidates = Candidates(
-                    self._pool.entities[drawn], log_weights + self._pool.log_weights[drawn]
-                )
-                learner.step(queries.take(chosen), candidates, pace, teacher=teacher, roles=roles[chosen])
-        self._entities.inertia[free], self._labels.inertia[free_labels] = (
-            entities.inertia[free],
-            labels.inertia[free_labels],
-        )
-        self._moved |= free
-        self._moved_labels |= free_labels
-
-    def _sampler(self) -> Sampler:
+    def _sampler(self, count: int) -> Sampler:
         """Return a sampler of places in the pool."""
-        weights = popularity(self._degrees[self._pool.entities]) * np.exp(self._pool.log_weights)
-        return Sampler(weights, self._plan.candidates, self._rng)
-
-    def _local(self, links: Links) -> Links:
-        return Links(
-            self._read.searchsorted(links.entities), links.labels, self._read.searchsorted(links.answers)
-        )
+        weights = popularity(self._entities.facts[self._pool.entities]) * np.exp(self._pool.log_weights)
+        return Sampler(weights, count, self._rng)
 
 
 def _around(graph: Graph, entities: Index, wanted: Index, rng: np.random.Generator) -> Links:
@@ -239,11 +242,6 @@ def _around(graph: Graph, entities: Index, wanted: Index, rng: np.random.Generat
     owner, place = spread(taken)
     edges = offsets[entities[owner]] + (place * degrees[owner] + rng.integers(degrees[owner])) // taken[owner]
     return Links(entities[owner], labels[edges], neighbours[edges]).both_ways()
-
-
-def _table(vectors: NDArray[np.float32], inertia: NDArray[np.float32], rows: Index) -> Table:
-    """Copy these rows. Only each row's mean inertia is stored, which halves the model's size."""
-    return Table(_rows(vectors, rows), _rows(inertia, rows)[:, None].repeat(vectors.shape[1], 1))
 
 
 def _rows(table: NDArray[Any], rows: Index) -> NDArray[Any]:

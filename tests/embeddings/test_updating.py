@@ -57,7 +57,7 @@ def test_a_new_entity_without_known_neighbours_is_placed_by_its_text(graph, embe
     assert answer(graph, embedding, "person365", "speaks") == "language5"
 
 
-@pytest.mark.parametrize("count", [18, 120], ids=["small", "large"])
+@pytest.mark.parametrize("count", [18, 180], ids=["small", "large"])
 def test_a_new_relation_generalises(count, graph, embedding, change):
     facts = [(f"person{p}", "writes in", f"language{p % 6}") for p in range(count)]
     graph, embedding, _ = change(graph, embedding, add=facts)
@@ -72,7 +72,7 @@ def test_old_knowledge_survives_many_updates(world, graph, embedding, hidden, ch
 
 
 def test_a_large_removal_is_unlearned(graph, embedding, change):
-    rows = graph.triples[graph.triples[:, 1] == graph.relations["knows"]][:100]
+    rows = graph.triples[graph.triples[:, 1] == graph.relations["knows"]][:200]
     _, after, _ = change(graph, embedding, remove=[graph.fact(*row) for row in rows])
     assert chance(after, rows).mean() < chance(embedding, rows).mean() - 1
 
