@@ -2,11 +2,15 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kgagent.agent import Agent
+from kgagent.server.operations import documents
 from kgagent.verdicts import Verdict
+
+_Waiting = tuple[dict[str, Any], asyncio.Future[Verdict | None]]
 
 
 class _Lane(NamedTuple):
@@ -21,7 +25,7 @@ class Checks:
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._waiting: dict[_Lane, list[tuple[dict[str, Any], asyncio.Future[Verdict]]]] = defaultdict(list)
+        self._waiting: dict[_Lane, list[_Waiting]] = defaultdict(list)
         self._running: dict[_Lane, asyncio.Task[None]] = {}
 
     async def check(self, claim: dict[str, Any], as_of: str | None) -> Verdict:
@@ -29,31 +33,31 @@ class Checks:
         # In a batch, claims compete for the LLM's budget, and providers are weighed against each other.
         if self._agent.settings.llm == "none" and "provider" not in claim:
             lane = _Lane(as_of, "text" in claim or "source" in claim)
-            answer: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
+            answer: asyncio.Future[Verdict | None] = asyncio.get_running_loop().create_future()
             self._waiting[lane].append((claim, answer))
             if lane not in self._running:
                 self._running[lane] = asyncio.create_task(self._drain(lane))
             verdict = await answer
-            if verdict.verdict != "error":  # An error names the claim's place in the batch.
+            if verdict and verdict.verdict != "error":  # An error names the claim's place in the batch.
                 return replace(verdict, rivals=()) if verdict.rivals else verdict
         return await asyncio.to_thread(self._agent.check, **claim, as_of=as_of)
 
     async def _drain(self, lane: _Lane) -> None:
-        try:
-            while batch := self._waiting.pop(lane, None):
-                results = await asyncio.to_thread(self._verify, [claim for claim, _ in batch], lane.as_of)
-                for (_, answer), result in zip(batch, results, strict=True):
-                    if answer.cancelled():
-                        continue
-                    if isinstance(result, Exception):
-                        answer.set_exception(result)
-                    else:
-                        answer.set_result(result)
-        finally:
-            del self._running[lane]
+        await asyncio.sleep(0)  # Requests that have already been read get to join.
+        while batch := self._waiting.pop(lane, None):
+            await self._answer(batch, lane)
+        del self._running[lane]
 
-    def _verify(self, claims: list[dict[str, Any]], as_of: str | None) -> list[Verdict | Exception]:
+    async def _answer(self, batch: list[_Waiting], lane: _Lane) -> None:
+        agent, claims = self._agent, [claim for claim, _ in batch]
+        verdicts: Sequence[Verdict | None]
         try:
-            return [*self._agent.verify(claims, as_of=as_of)]
-        except Exception as error:  # It belongs to whoever sent the claim that caused it.
-            return [error] if len(claims) == 1 else [self._verify([claim], as_of)[0] for claim in claims]
+            if lane.sourced or agent.settings.wikipedia or documents(agent):
+                verdicts = await asyncio.to_thread(agent.verify, claims, as_of=lane.as_of)
+            else:  # The graph takes milliseconds, which a thread would spend waiting for the GIL.
+                verdicts = agent.verify(claims, as_of=lane.as_of)
+        except Exception:  # Each claim is tried again alone, so the error reaches whoever caused it.
+            verdicts = [None] * len(batch)
+        for (_, answer), verdict in zip(batch, verdicts, strict=True):
+            if not answer.cancelled():
+                answer.set_result(verdict)

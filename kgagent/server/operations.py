@@ -12,6 +12,10 @@ from kgagent.server import schemas
 _RELATIONS = 200
 
 
+def documents(agent: Agent) -> int:
+    return len(agent.documents) if agent.documents.folder.exists() else 0
+
+
 def status(agent: Agent) -> schemas.Status:
     knowledge = agent.knowledge
     graph = knowledge.graph
@@ -21,7 +25,7 @@ def status(agent: Agent) -> schemas.Status:
         facts=len(graph),
         entities=len(graph.entities),
         relations=[graph.name(id).name for id in graph.relation_ids[:_RELATIONS]],
-        documents=len(agent.documents) if agent.documents.folder.exists() else 0,
+        documents=documents(agent),
         llm=agent.llm.name if agent.llm else None,
     )
 

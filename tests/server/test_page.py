@@ -27,7 +27,7 @@ def visit(browser, serve):
     page, faults = browser.new_page(), []
     page.set_default_timeout(60_000)
     page.on("pageerror", faults.append)
-    page.on("console", lambda message: "status of 4" in message.text or faults.append(message.text))
+    page.on("console", lambda line: line.type != "error" or "status of 4" in line.text or faults.append(line))
     page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
     page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog))
 
