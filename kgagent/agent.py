@@ -14,12 +14,12 @@ from kgagent import formats
 from kgagent.claims import Claim, Constraint, Declaration, Name, Triple
 from kgagent.curate import building, history, teaching
 from kgagent.curate.completion import Prediction, predictions
-from kgagent.curate.desk import Desk, repeatable
+from kgagent.curate.desk import Desk
 from kgagent.curate.editing import Editor, Receipt
 from kgagent.formats import Layout, Source
 from kgagent.settings import Effort, Settings
 from kgagent.spans import Span
-from kgagent.store.records import Change, Version
+from kgagent.store.records import Version
 from kgagent.store.workspace import Workspace
 from kgagent.verdicts import Quote, Verdict
 from kgagent.verify.batch import Run, Summary
@@ -197,16 +197,7 @@ class Agent:
             names: A names file for new or renamed things.
             close: A fact with `valid_from` ends the open-ended other values of its head and relation.
         """
-        verdicts: list[Verdict] = []
-        if isinstance(claims, str | os.PathLike):
-            if formats.is_verdict_file(claims, self._desk.layout(layout)):
-                verdicts = list(formats.read_verdicts(claims, self._desk.layout(layout)))
-        elif isinstance(claims := repeatable(claims), Sequence):
-            verdicts = [one for one in claims if isinstance(one, Verdict)]
-        elif isinstance(claims, Verdict):
-            verdicts = [claims]
-        read, own_names = (list, {}) if verdicts else self._desk.reader(claims, layout)
-        decided = [*read(), *(verdict.claim for verdict in verdicts if verdict.claim.label is False)]
+        decided, verdicts, own_names = self._desk.rows(claims, layout)
         given = formats.read_names(names, self._desk.layout(layout)) if names else []
 
         def edit(editor: Editor) -> None:
@@ -219,8 +210,9 @@ class Agent:
     def remove(
         self, facts: Source, *, why: str = "", who: str | None = None, layout: Layout | None = None
     ) -> Receipt:
-        """Remove facts and unlearn them, as one version. This does not call them false."""
-        claims = list(formats.read_claims(facts, self._desk.layout(layout)))
+        """Remove facts and unlearn them, without calling them false. Of verdicts, the refuted ones go."""
+        claims, verdicts, _ = self._desk.rows(facts, layout)
+        claims += [verdict.claim for verdict in verdicts if verdict.verdict == "refuted"]
         return self._desk.edit("remove", lambda editor: editor.remove(claims), why, who)
 
     def declare(
@@ -239,10 +231,7 @@ class Agent:
         self, version: int, *, forget: bool = False, why: str = "", who: str | None = None
     ) -> Receipt:
         """Return facts and models to an earlier version, as a new one. Rejections stay, unless `forget`."""
-        undone = self.diff(self.version, version)
-        change = Change("rollback", why, forgets=forget)
-        receipt = self._desk.write(lambda: None if version == self.version else change, who, version)
-        return replace(receipt, added=len(undone.added), removed=len(undone.removed))
+        return self._desk.rollback(version, forget, why, who)
 
     @property
     def rules(self) -> "RuleBook":

@@ -22,8 +22,8 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="KGAGENT_", frozen=True, extra="forbid")
 
-    supported: float = Field(0.9, gt=0.5, le=1)
-    refuted: float = Field(0.1, ge=0, lt=0.5)
+    supported: float = Field(0.9, ge=0.52, le=0.9999)
+    refuted: float = Field(0.1, ge=0.0001, le=0.48)
     prior: float | None = Field(None, gt=0, lt=1)
     encoding: str = "utf-8-sig"
 

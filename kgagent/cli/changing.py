@@ -61,7 +61,7 @@ def remove(
     who: options.Who = None,
     layout: "kgagent.Layout | None" = None,
 ) -> None:
-    """Remove facts and unlearn them."""
+    """Remove facts and unlearn them. Of a file of verdicts, the refuted rows are removed."""
     with options.opened(workspace) as agent:
         console.acknowledge(agent.remove(str(file), why=why, who=who, layout=layout))
 

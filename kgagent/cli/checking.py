@@ -107,7 +107,7 @@ def verify(
             problems += [verdict.explanation for verdict in verdicts if verdict.verdict == "error"]
     summary = run.summary
     if keep:
-        formats.write_kept(str(claims), layout or formats.Layout(agent.settings.encoding), kept, keep)
+        formats.write_kept(str(claims), layout or formats.Layout(), kept, keep)
     if report:
         agent.report(held, report, summary=summary)
     if resume and not summary.failures:
@@ -196,9 +196,7 @@ def report(
 
     options.refuse_overwrite([output], [verdicts])
     with options.opened(workspace) as agent:
-        agent.report(
-            formats.read_verdicts(verdicts, layout or formats.Layout(agent.settings.encoding)), output
-        )
+        agent.report(formats.read_verdicts(verdicts, layout or formats.Layout()), output)
     console.note(f"Wrote {output}.")
 
 

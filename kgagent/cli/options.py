@@ -48,9 +48,7 @@ def _layout(
         bool | None, typer.Option("--day-first/--month-first", help="How to read 03/05/1903.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-) -> "kgagent.Layout | None":
-    if not any(given is not None for given in (encoding, delimiter, header, column, day_first, sheet)):
-        return None
+) -> "kgagent.Layout":
     columns = pairs("--column", column, "head=Subject")
     return kgagent.Layout(encoding or "utf-8-sig", delimiter, header, columns, day_first, sheet)
 
@@ -68,8 +66,13 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
-        layout = _layout(**{name: options.pop(name) for name in shared})
-        command(**options, layout=layout)
+        from kgagent.settings import Settings
+
+        given, folder = {name: options.pop(name) for name in shared}, options.get("workspace")
+        given["encoding"] = Settings.load(
+            folder and folder / "settings.toml", encoding=given["encoding"]
+        ).encoding
+        command(**options, layout=_layout(**given))
 
     parameters = [*own, *shared.values()]
     vars(run)["__signature__"] = inspect.Signature(parameters)
@@ -111,8 +114,10 @@ def refuse_overwrite(outputs: list[Path | None], inputs: list[Path | None]) -> N
     taken = [path for path in inputs if path]
     for output in filter(None, outputs):
         for other in taken:
-            if output.resolve() == other.resolve() or (
-                output.exists() and other.exists() and output.samefile(other)
-            ):
-                raise InputError(f"{output} would overwrite {other}. Choose another name.")
+            inside = output.exists() and other.resolve() in output.resolve().parents
+            same = output.exists() and other.exists() and output.samefile(other)
+            if inside or same or output.resolve() == other.resolve():
+                raise InputError(
+                    f"{output} would overwrite {'a file in ' if inside else ''}{other}. Choose another name."
+                )
         taken.append(output)

@@ -1,7 +1,7 @@
 """An open workspace: its settings, documents, LLM and latest version, and the one way to write to it."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from kgagent import formats
 from kgagent.claims import Claim, Name
+from kgagent.curate import history
 from kgagent.curate.editing import Editor, Receipt
 from kgagent.formats import Layout
 from kgagent.settings import Settings
 from kgagent.store import snapshot
 from kgagent.store.records import Change, Kind
 from kgagent.store.workspace import Workspace
+from kgagent.verdicts import Verdict
 from kgagent.verify.cascade import Cascade
 from kgagent.verify.knowledge import Knowledge
 from kgagent.verify.sources import Sources
@@ -74,12 +76,49 @@ class Desk:
         self, claims: Any, layout: Layout | None
     ) -> tuple[Callable[[], Iterable[Claim]], dict[str, Name]]:
         """Return a function that starts the claims anew, and the names that come with them."""
-        source, layout = repeatable(claims), self.layout(layout)
+        source, layout = _repeatable(claims), self.layout(layout)
         first = formats.read_claims(source, layout)
         names = formats.read_source_names(source, layout)
         if isinstance(source, str | os.PathLike):
             return lambda: formats.read_claims(source, layout), names
         return list(first).__iter__, names
+
+    def rows(self, source: Any, layout: Layout | None) -> tuple[list[Claim], list[Verdict], dict[str, Name]]:
+        """Tell a source's claims from its verdicts, in whatever form they come. Also return its names."""
+        if isinstance(source, str | os.PathLike) and formats.is_verdict_file(source, self.layout(layout)):
+            return [], list(formats.read_verdicts(source, self.layout(layout))), {}
+        source = [source] if isinstance(source, Verdict) else _repeatable(source)
+        verdicts = [one for one in source if isinstance(one, Verdict)] if isinstance(source, Sequence) else []
+        read, names = self.reader(
+            [one for one in source if not isinstance(one, Verdict)] if verdicts else source, layout
+        )
+        found = [formats.verdict_in(claim) or claim for claim in read()]
+        verdicts += [one for one in found if isinstance(one, Verdict)]
+        return [one for one in found if isinstance(one, Claim)], verdicts, names
+
+    def rollback(self, version: int, forget: bool, why: str, who: str | None) -> Receipt:
+        """Return to a version, less those of its facts that a person has rejected since."""
+        workspace = self.workspace
+
+        def work() -> Change | None:
+            lineage, latest = workspace.lineage(version), workspace.latest()
+            if version == latest:
+                return None
+            since = () if forget else workspace.labels([*lineage, latest + 1], version).values()
+            rejected = [label.claim for label in since]
+            change = None
+            if any(workspace.facts_about(frozenset(lineage), *claim.triple) for claim in rejected):
+                knowledge = Knowledge(snapshot.load(workspace, version), self.settings)
+                editor = Editor(workspace, Cascade(knowledge, self.settings), Receipt(version))
+                editor.drop(rejected)
+                change = editor.change("rollback", why)
+            return change or Change("rollback", why, forgets=forget)
+
+        receipt = self.write(work, who, version)
+        if not receipt.changed:
+            return receipt
+        undone = history.diff(workspace, receipt.version - 1, receipt.version)
+        return replace(receipt, added=len(undone.added), removed=len(undone.removed))
 
     def write(self, work: Callable[[], Change | None], who: str | None, parent: int | None = None) -> Receipt:
         """Work out a change under the write lock, and commit it on `parent` or the latest version."""
@@ -106,12 +145,13 @@ class Desk:
             edit(editor)
             return editor.change(kind, why)
 
-        receipt = replace(self.write(work, who), held_back=notes.held_back, problems=notes.problems)
+        receipt = self.write(work, who)
+        receipt = replace(receipt, held_back=notes.held_back, problems=notes.problems, advice=notes.advice)
         if (receipt.added or receipt.removed) and (structure := self.knowledge().structure):
-            receipt.advice = structure.drift()
+            receipt.advice = structure.drift() or receipt.advice
         return receipt
 
 
-def repeatable(source: Any) -> Any:
+def _repeatable(source: Any) -> Any:
     """Return a source that can be read more than once."""
     return list(source) if hasattr(source, "__next__") else source

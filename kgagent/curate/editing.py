@@ -1,5 +1,6 @@
 """Working out one change to a graph: the facts that come and go, the labels, and the models' update."""
 
+import zlib
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -82,8 +83,8 @@ class Editor:
             if label.holds:
                 self._add(fact, verdict, close=close)
             else:
-                self._remove(fact)
-            if (earlier := self._knowledge.label(linked)) and earlier[:3] == label[:3]:
+                self._drop(fact, claim)
+            if (earlier := self._knowledge.label(linked)) and earlier[:5] == label[:5]:
                 self._labels.pop((fact, claim.text, claim.source), None)
             else:
                 found = b"" if claim.label is None else tensors.packed(lessons.findings_of(chunk, at))
@@ -91,18 +92,34 @@ class Editor:
 
     def adopt(self, verdicts: Sequence[Verdict], *, close: bool = False) -> None:
         """Take the supported claims that still clash with nothing. They never become labels."""
-        supported = [one for one in verdicts if one.verdict == "supported" and one.claim.label is not False]
+        supported = [one for one in verdicts if one.verdict == "supported"]
+        labelled = [one.claim for one in verdicts if one.claim.label is not None]
+        if labelled:
+            self._receipt.advice = "Labels among verdicts are not kept. `kgagent teach` takes the same file."
+        denied = {
+            subject(self._cascade.link(claim).ids)
+            for claim in labelled
+            if not claim.label and not claim.problem
+        }
+        denied |= {subject(label.fact.triple) for label, _ in self._labels.values() if not label.holds}
         by_claim = {id(verdict.claim): verdict for verdict in supported}
         # The graph may have changed since the verdicts were made.
         chunk = replace(self._cascade, sources=None).examine(self._usable([one.claim for one in supported]))
         with closing(Rivals(self._knowledge)) as rivals:
             rivals.note([linked for linked in chunk.linked if rivals.concern(linked.claim)])
             for at, (linked, label) in enumerate(zip(chunk.linked, chunk.labels, strict=True)):
-                broken = any(point.firm for found in chunk.findings.values() for point in found.points[at])
-                rejected = label is not None and not label.holds
+                firm = [
+                    point for found in chunk.findings.values() for point in found.points[at] if point.firm
+                ]
+                closes = (
+                    close
+                    and linked.claim.valid_from
+                    and all(point.reason == "contradicted" for point in firm)
+                )
+                barred = not label.holds if label else bool(firm) and not closes
                 if (
-                    rejected
-                    or (broken and not close and not label)
+                    barred
+                    or subject(linked.ids) in denied
                     or (rivals.concern(linked.claim) and rivals.of(linked))
                 ):
                     self._receipt.held_back.append(linked.claim.triple)
@@ -123,6 +140,11 @@ class Editor:
             said = self._snapshot.labels.get(subject(fact.triple))
             if said and said[-1][1].holds and not said[-1][1].taught and not self._spans(fact):
                 self._labels[fact, None, None] = Label(fact, None), b""
+
+    def drop(self, rejected: Sequence[Claim]) -> None:
+        """Remove the facts that these earlier rejections, in the graph's ids, speak against."""
+        for claim in rejected:
+            self._drop(Fact.of(claim.triple, claim), claim)
 
     def name(self, names: Sequence[Name]) -> None:
         known = self._snapshot.graph.names
@@ -207,9 +229,28 @@ class Editor:
                     self._set(Event(old, False))
                     self._set(Event(old._replace(valid_to=fact.valid_from), True))
         record = as_dict(replace(verdict, claim=replace(verdict.claim, extra={})))
-        self._set(Event(fact, True, orjson.dumps({key: record[key] for key in _RECORDED}).decode()))
+        self._set(
+            Event(
+                fact,
+                True,
+                orjson.dumps(
+                    {key: record[key] for key in _RECORDED} | {"origin": _origin(verdict.claim)}
+                ).decode(),
+            )
+        )
         new = (self._cascade.names.get(id) for id in fact.triple if id not in self._snapshot.graph.names)
         self._names |= {name.id: name for name in new if name}
+
+    def _drop(self, fact: Fact, rejected: Claim) -> None:
+        """Remove a rejected fact. That one text does not state it says nothing of a fact from elsewhere."""
+        if rejected.sourced:
+            pending = self._events.get(fact)
+            behind = (
+                pending.verdict if pending else self._workspace.verdict_behind(self._snapshot.lineage, fact)
+            )
+            if orjson.loads(behind or "{}").get("origin") != _origin(rejected):
+                return
+        self._remove(fact)
 
     def _remove(self, fact: Fact) -> bool:
         gone = [other for other in self._spans(fact) if not fact.dated or _span(other) == _span(fact)]
@@ -235,6 +276,10 @@ class Editor:
             del stored[event.fact]
         if self._events.pop(event.fact, None) is None:  # Else it undoes an earlier row of this change.
             self._events[event.fact] = event
+
+
+def _origin(claim: Claim) -> int:
+    return zlib.crc32(repr((claim.text, claim.source)).encode())
 
 
 def _span(fact: Fact) -> Span:

@@ -63,9 +63,13 @@ def fitted(workspace: Workspace, snapshot: Snapshot, new: Sequence[Lesson]) -> A
     stored = sorted(numbered for labels in snapshot.labels.values() for numbered in labels)
     data = workspace.findings([number for number, _ in stored])
     every = [*((label, data.get(number, b"")) for number, label in stored), *new]
-    last = {
-        (subject(one.fact.triple), one.fact[3:], one.text, one.source): (one, found) for one, found in every
-    }
+    last: dict[object, Lesson] = {}
+    for label, found in every:
+        key = subject(label.fact.triple), label.fact[3:], label.text, label.source
+        # A decision that does not reverse a taught label must not take it out of the fair sample.
+        stands = key in last and last[key][0].taught and not label.taught
+        if not (stands and label.holds in (None, last[key][0].holds)):
+            last[key] = label, found
     usable = [(label, tensors.unpacked(found)) for label, found in last.values() if found]
     if not usable:
         return {}

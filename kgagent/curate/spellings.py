@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from kgagent.claims import Name, Triple
-from kgagent.graph.names import identity, readable
+from kgagent.graph.names import identity, readable, relation_identity
 
 
 class Spellings:
@@ -46,8 +46,7 @@ class Spellings:
     def _learn(self, id: str, *, is_relation: bool) -> str:
         first = id
         if id not in self._names or self._names[id].name in (id, readable(id)):
-            # `worksAt` is `WORKS_AT`, but `Newark` is not `New Ark`.
-            key = identity(id).replace(" ", "") if is_relation else identity(id)
+            key = relation_identity(id) if is_relation else identity(id)
             first = self._first.setdefault((is_relation, key), id)
         (self._relations if is_relation else self._entities)[id] = first
         return first

@@ -12,7 +12,7 @@ from kgagent.formats.reading import (
     read_names,
     read_source_names,
 )
-from kgagent.formats.verdict_files import as_dict, is_verdict_file, read_verdicts, verdict_writer
+from kgagent.formats.verdict_files import as_dict, is_verdict_file, read_verdicts, verdict_in, verdict_writer
 from kgagent.formats.writing import record_writer
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "read_source_names",
     "read_verdicts",
     "record_writer",
+    "verdict_in",
     "verdict_writer",
     "write_facts",
     "write_kept",

@@ -36,7 +36,8 @@ def read_claims(source: Source, layout: Layout = AUTOMATIC) -> Iterator[Claim]:
     Raises:
         InputError: The source as a whole cannot be read, or is a file with no claims. Raised by this call.
     """
-    claims = (item for item in _items(source, layout) if isinstance(item, Claim))
+    claims: Iterator[Claim] = (item for item in _items(source, layout) if isinstance(item, Claim))
+    claims = claims if is_path(source) else map(_storable, claims)
     first = next(claims, None)
     if first is None and is_path(source):
         raise InputError(f"{_name(source)}: holds no claims. Give rows of head, relation and tail.")
@@ -65,7 +66,7 @@ def read_graphs(sources: Iterable[Source], layout: Layout = AUTOMATIC) -> GraphD
                 names.append(item)
             elif item.problem:
                 problems.append(item.problem)
-            elif item.label is False:
+            elif item.label is False or (holds_verdict(item) and item.extra["verdict"] != "supported"):
                 refuted += 1
             else:
                 # One string for each id, not each mention, takes a third of the memory.
@@ -74,7 +75,7 @@ def read_graphs(sources: Iterable[Source], layout: Layout = AUTOMATIC) -> GraphD
                     object.__setattr__(item, field, pool.setdefault(id, id))
                 facts.append(item)
         if refuted:
-            problems.append(f"{_name(source)}: left out {refuted:,} rows labelled false. Pass them to teach.")
+            problems.append(f"{_name(source)}: left out {refuted:,} rows labelled false or not supported.")
         if len(facts) + len(names) == before:
             if len(problems) > bad:
                 raise InputError(problems[bad])
@@ -106,6 +107,22 @@ def read_source_names(source: Source, layout: Layout = AUTOMATIC) -> dict[str, N
     schema = Schema()
     names = [item for item in _items(source, layout, schema) if isinstance(item, Name)]
     return {name.id: name for name in _merged([*names, *schema.names()])}
+
+
+def holds_verdict(claim: Claim) -> bool:
+    """Whether a row is one that `verify` wrote, and so no one's word for the claim."""
+    return "verdict" in claim.extra and "reason" in claim.extra and "explanation" in claim.extra
+
+
+def _storable(claim: Claim) -> Claim:
+    """Only text from a program or a command line can hold half a character, which no file can."""
+    try:
+        for text in (*claim.triple, claim.text, claim.source, claim.id, claim.provider):
+            (text or "").encode()
+    except UnicodeEncodeError:
+        head, relation, tail = (text.encode(errors="replace").decode() for text in claim.triple)
+        return Claim(head, relation, tail, problem=f"{head}, {relation}, {tail}: not valid Unicode.")
+    return claim
 
 
 def is_path(source: object) -> TypeGuard[PathLike]:

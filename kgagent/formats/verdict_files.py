@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -11,6 +12,7 @@ from kgagent.errors import InputError
 from kgagent.formats.columns import LABELS, folded, iso_date, text_of
 from kgagent.formats.files import File, PathLike
 from kgagent.formats.layout import AUTOMATIC, Layout
+from kgagent.formats.reading import holds_verdict
 from kgagent.formats.records import json_records
 from kgagent.formats.tables import TABLE_KINDS, open_table
 from kgagent.formats.writing import OPTIONAL_FIELDS, record_writer, with_claim_columns
@@ -85,6 +87,15 @@ def read_verdicts(path: PathLike, layout: Layout = AUTOMATIC) -> Iterator[Verdic
     if not is_verdict_file(path, layout):
         raise InputError(f"{file.name}: holds no verdicts. Give a file that `kgagent verify -o` wrote.")
     return (_verdict(record, place, layout) for place, record in _records(file))
+
+
+def verdict_in(claim: Claim) -> Verdict | None:
+    """Return the verdict of a row that `verify` wrote, but that was read as a claim."""
+    if not holds_verdict(claim):
+        return None
+    given = {key: value for key, value in claim.extra.items() if value == value}  # An empty cell may be NaN.
+    record = {"probability": None} | given | dict(zip(_FIELDS[1:4], claim.triple, strict=True))
+    return replace(_verdict(record, ", ".join(claim.triple), AUTOMATIC), claim=claim)
 
 
 def _records(file: File) -> Iterator[tuple[str, dict[str, Any]]]:

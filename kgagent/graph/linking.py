@@ -10,7 +10,7 @@ import numpy as np
 
 from kgagent.claims import Name
 from kgagent.graph.index import Graph
-from kgagent.graph.names import normalised, qualified, readable, relation_words
+from kgagent.graph.names import cased, normalised, qualified, readable, relation_words
 from kgagent.literals import canonical
 
 _Index = dict[str, tuple[str, ...]]
@@ -67,6 +67,8 @@ class Linker:
         if text not in graph.entities and (text not in graph.names or text in graph.relations):
             key = _key(text)
             ids = self._entities.get(key, ())
+            if cased(text) and " " not in text.lstrip("0123456789.,+- ") and not text.islower():
+                ids = [id for id in ids if not _differs_in_case(text, graph.name(id))]
             named = [id for id in ids if _key(graph.name(id).name) == key]
             ids = [id for id in named if graph.name(id).name == text] or named or ids
         if len(ids) != 1:
@@ -137,6 +139,12 @@ class Linker:
 def _key(text: str) -> str:
     # Another site's `/Paris` is not this graph's.
     return text.strip("<>") if qualified(text) else normalised(canonical(readable(text)))
+
+
+def _differs_in_case(text: str, name: Name) -> bool:
+    """Whether a symbol or code is spelled like one of these names, but never in the same case."""
+    spellings = {name.id, name.name, *name.aliases}
+    return text not in spellings and text.casefold() in {spelling.casefold() for spelling in spellings}
 
 
 def _words(relation: str) -> str:

@@ -5,12 +5,14 @@ import unicodedata
 from functools import lru_cache
 from urllib.parse import unquote
 
+from kgagent.literals import canonical, number
+
 _URI = re.compile(r"<?(?:https?|urn|file):\S+")
 _PREFIXED = re.compile(r"(?:[a-z]{2,}:)+(?=[^\s:/]+$)")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _JOINER = re.compile(r"(?<=[^\W\d])-(?=\w)|(?<=\w)-(?=[^\W\d])|[\s_]+")
 _DOT = re.compile(r"(?<!\d)[.,](?!\d)|[.,](?= |$)")
-_CODE = re.compile(r"[/:]\S|[A-Za-z]\d|\d[A-Za-z]")
+_CODE = re.compile(r"[/:]\S|[A-Za-z]\d|\d[A-Za-z]|^[\d.,+-]+ [A-Za-z]{1,3}$")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -49,6 +51,18 @@ def normalised(name: str) -> str:
 def identity(id: str) -> str:
     """Return what all spellings of one id share: `Melanoma` and `MELANOMA` are one entity.
 
-    Case matters in URIs, in codes that mix letters with digits, and in symbols such as `Co` and `CO`.
+    So are the spellings of a date, and `1,200` and `1200`; but `3.10` is not `3.1`.
     """
-    return id if len(id) < 3 or _CODE.search(id) else normalised(id)
+    if (value := canonical(id)) != id and ("," in id or number(id) is None):
+        id = value
+    return id if cased(id) else normalised(id)
+
+
+def relation_identity(id: str) -> str:
+    """`worksAt` is `WORKS_AT`, though the entity `Newark` is not `New Ark`."""
+    return identity(id).replace(" ", "")
+
+
+def cased(id: str) -> bool:
+    """Whether case tells it from others: a URI, a code such as `Brca1`, a symbol such as `Co`, or `5 mW`."""
+    return len(id) < 3 or bool(_CODE.search(id))

@@ -8,7 +8,7 @@ import numpy as np
 
 from kgagent.claims import Declaration, Name, Triple
 from kgagent.graph.index import Arrays, Graph, Ids, Row, patched
-from kgagent.graph.names import identity
+from kgagent.graph.names import identity, relation_identity
 from kgagent.spans import Span
 from kgagent.store.records import Event, Label
 from kgagent.store.tensors import load_checkpoint
@@ -42,7 +42,7 @@ class Snapshot:
 
 def subject(triple: Triple) -> Triple:
     """Return what all spellings of a triple share."""
-    return identity(triple[0]), identity(triple[1]), identity(triple[2])
+    return identity(triple[0]), relation_identity(triple[1]), identity(triple[2])
 
 
 def load(workspace: Workspace, version: int, known: Snapshot | None = None) -> Snapshot:

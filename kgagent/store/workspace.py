@@ -21,6 +21,7 @@ from kgagent.store.records import Change, Event, Fact, Label, Version
 from kgagent.store.schema import migrate
 
 DATABASE = "workspace.sqlite"
+UNFINISHED = ".unfinished"
 WAIT_SECONDS = 30
 
 _AMONG = "version IN (SELECT value FROM json_each(?))"
@@ -40,6 +41,8 @@ class Workspace:
         with self._failures():
             if new:
                 self._database.execute("PRAGMA journal_mode = WAL")
+            elif not self._rows("PRAGMA user_version")[0][0] and not (folder / UNFINISHED).exists():
+                raise sqlite3.DatabaseError("it has none of kgagent's tables")
             migrate(self._database, folder)
         if not new and not self.latest():
             raise WorkspaceError(f"{folder} was never finished. Run `kgagent init` on it again.")
@@ -47,28 +50,37 @@ class Workspace:
     @classmethod
     @contextmanager
     def creating(cls, folder: Path) -> Iterator["Workspace"]:
-        """Yield an empty workspace, locked for its first version. It counts only once that is committed."""
-        existed = folder.exists()
-        if existed and not (folder / DATABASE).exists() and (folder.is_file() or any(folder.iterdir())):
+        """Yield an empty workspace, locked for its first version. It counts only once that is committed.
+
+        Nothing is deleted but in a folder that this marked as unfinished while it was empty.
+        """
+        existed, marker = folder.exists(), folder / UNFINISHED
+        taken = WorkspaceError(
+            f"{folder} is a workspace already. Add to it with `accept`, or choose another name."
+        )
+        if existed and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
+            if (folder / DATABASE).exists():
+                raise taken
             raise WorkspaceError(f"{folder} exists and is not an empty folder. Choose another name.")
         folder.mkdir(parents=True, exist_ok=True)
+        marker.touch()
         workspace, ours = cls(folder, new=True), False
         try:
             with workspace.writing():
                 if workspace.latest():
-                    raise WorkspaceError(
-                        f"{folder} is a workspace already. Add to it with `accept`, or choose another name."
-                    )
+                    raise taken
                 ours = True
                 shutil.rmtree(workspace.documents, ignore_errors=True)  # From an init that was killed.
                 yield workspace
             ours = False
+            marker.unlink(missing_ok=True)
         finally:
             workspace.close()
             if ours:
                 shutil.rmtree(workspace.documents, ignore_errors=True)
                 shutil.rmtree(folder / "models", ignore_errors=True)
                 (folder / DATABASE).unlink()
+                marker.unlink()
                 if not existed:
                     with suppress(OSError):
                         folder.rmdir()
@@ -141,6 +153,12 @@ class Workspace:
         rows = self._rows(f"{query} ORDER BY version, place", *start)
         present = {Fact(*fact): added for version, added, *fact in rows if version in lineage}
         return [fact for fact, added in present.items() if added]
+
+    def verdict_behind(self, lineage: frozenset[int], fact: Fact) -> str | None:
+        """Return the JSON of the verdict on which a fact was last added in a lineage."""
+        query = f"SELECT version, verdict FROM events INDEXED BY events_by_head WHERE ({_FACT}) = (?,?,?,?,?)"
+        rows = self._rows(f"{query} ORDER BY version DESC", *fact)
+        return next((verdict for version, verdict in rows if version in lineage), None)
 
     def names(self, versions: Sequence[int]) -> dict[str, Name]:
         query = f"SELECT id, name, description, aliases, types FROM names WHERE {_AMONG} ORDER BY rowid"
@@ -239,7 +257,7 @@ class Workspace:
             elif isinstance(error, sqlite3.OperationalError):
                 problem = f"cannot be used ({error}), and is unchanged. Check free disk space and permissions"
             else:
-                problem = f"has a damaged {DATABASE} ({error}). Restore it from a copy, or run `init` anew"
+                problem = f"has a damaged {DATABASE} ({error}). Restore it from a copy, or `init` another"
             raise WorkspaceError(f"{self.folder} {problem}.") from error
 
 

@@ -61,8 +61,9 @@ def explained(claim: Weighed, settings: Settings) -> Verdict:
         probability = min(probability, round(1 - SURE, 4), settings.refuted)
     side = (probability >= settings.supported) - (probability <= settings.refuted)
     ours, theirs = (pro, con) if side > 0 else (con, pro)
-    if side and not any(_grounded(point, claim) for point in ours):
-        if claim.taught and "llm" not in signals:
+    leans = side * (min(fused, claim.ceiling) - signals.get("prior", 0)) > 0 or (con and con[0].firm)
+    if side and not (leans and any(_grounded(point, claim) for point in ours)):
+        if claim.taught and settings.prior is None and "llm" not in signals:
             ours.append(_LIKE_LABELS[side])
         else:
             probability = round(settings.supported - 0.01 if side > 0 else settings.refuted + 0.01, 4)

@@ -114,22 +114,32 @@ class Knowledge:
 
     def label(self, linked: Linked) -> Label | None:
         """Return the last word of a person that settles this claim."""
-        if not self.snapshot.labels:
+        labels = self.snapshot.labels
+        if not labels:
             return None
-        claim = linked.claim
-        for _, label in reversed(self.snapshot.labels.get(subject(linked.ids), ())):
+        # A label on something that the graph lacked at the time is filed under its name.
+        keys = {subject(linked.ids), subject((linked.head.name, linked.relation.name, linked.tail.name))}
+        claim, confirmed = linked.claim, False
+        for _, label in sorted([one for key in keys for one in labels.get(key, ())], reverse=True):
             if label.holds is None:
                 return None
-            # That a fact is true does not mean that some other text states it, and a label
-            # on an extraction only says whether its own text does.
-            same_text = (label.text, label.source) == (claim.text, claim.source)
-            if not same_text and (claim.sourced if label.holds else label.taught and label.claim.sourced):
-                continue
             covered = Span.parse(label.fact.valid_from, label.fact.valid_to).covers(linked.span)
             if label.holds and not label.taught:
                 # A confirmation lasts only as long as its fact, which a newer value may have closed.
                 covered = covered and any(span.covers(linked.span) for span in self.times(linked))
-            if covered or (label.holds and linked.span == ALWAYS):
+            if not covered and not (label.holds and linked.span == ALWAYS):
+                continue
+            same_text = (label.text, label.source) == (claim.text, claim.source)
+            if label.holds:
+                # That a fact is true does not mean that this claim's own text states it.
+                if same_text or not claim.sourced:
+                    return label
+                confirmed = True
+            elif not label.claim.sourced:
+                if not confirmed:
+                    return label
+            # Rejecting an extraction leaves the fact to other texts, and to the graph if it is stored.
+            elif same_text or not (label.taught or claim.sourced or self.stores(linked.ids)):
                 return label
         return None
 

@@ -36,7 +36,8 @@ class Rivals:
         single, asymmetric = self._knowledge.shape(linked.claim.relation)
         query = (
             "SELECT DISTINCT head_text, relation_text, tail_text FROM claims "
-            f"WHERE relation = ?1 AND {{}} AND start < ?5 AND ?4 < end LIMIT {_SHOWN}"
+            "WHERE relation = ?1 AND {} AND (start < ?5 AND ?4 < end OR start = ?4 AND end = ?5) "
+            f"LIMIT {_SHOWN}"
         )
         key = _key(linked)
         found: list[Triple] = []

@@ -79,6 +79,15 @@ class Catalogue:
         keywords.insert(self.db, number, document)
         return "updated" if old else "added"
 
+    def is_anothers(self, document: Document, file: str) -> bool:
+        """Whether its id belongs to a different text, from another file that still exists."""
+        row = self.db.execute(
+            "SELECT absolute, relative FROM documents JOIN files ON file = files.id "
+            "WHERE documents.id = ? AND file != ? AND digest != ?",
+            (document.id, file, document.digest),
+        ).fetchone()
+        return bool(row) and self._locate(*row).exists()
+
     def delete(self, number: int) -> None:
         for table in ("documents", "texts", "keys"):
             self.db.execute(f"DELETE FROM {table} WHERE number = ?", (number,))

@@ -35,7 +35,7 @@ def list_files(paths: Iterable[str | os.PathLike[str]], library: Path) -> dict[P
         path = Path(given).expanduser()
         if path.is_dir():
             root = path.resolve()
-            files |= {file: root for file in readers.files_under(root) if library not in file.parents}
+            files |= {file: root for file in readers.files_under(root) if not _is_own(file, library)}
         elif path.exists():
             # The file keeps its own name even if it is a link, as it would inside a folder.
             root = path.parent.resolve()
@@ -43,6 +43,12 @@ def list_files(paths: Iterable[str | os.PathLike[str]], library: Path) -> dict[P
         else:
             raise RetrievalError(f"{given}: no such file or folder. Check the path.")
     return files
+
+
+def _is_own(file: Path, library: Path) -> bool:
+    """Whether a file is the library's, or a database or model of the workspace around it."""
+    stored = file.name.endswith((".sqlite", ".sqlite-wal", ".sqlite-shm", ".safetensors", ".toml"))
+    return library in file.parents or (stored and library.parent in file.parents)
 
 
 def check_encoding(encoding: str) -> None:
@@ -87,7 +93,8 @@ class Intake:
             self._skip(error)
 
     def take(self, document: Document, file: str | None = None) -> None:
-        if self._digests.setdefault(document.id, document.digest) != document.digest:
+        twice = self._digests.setdefault(document.id, document.digest) != document.digest
+        if twice or (file and self._catalogue.is_anothers(document, file)):
             place = f"{document.path}:{document.line}: " if document.line else ""
             self._skip(
                 SourceError(f"{place}id {document.id!r} is already another text's. Give each its own.")

@@ -60,6 +60,7 @@ def test_a_pipe_with_a_short_row_exits_with_1(kgagent_command, workspace):
         ("verify absent.tsv", "absent.tsv"),
         ("verify claims.csv -o claims.csv", "would overwrite"),
         ("verify claims.csv -o out.txt", ".jsonl"),
+        ("verify - --docs . -o claims.csv", "would overwrite a file in"),
         ("verify claims.csv -w absent", "kgagent init"),
         ("verify claims.csv --llm gpt", "does not name an LLM"),
         ("verify claims.csv --as-of soon", "not a date"),
@@ -132,3 +133,9 @@ def test_heavy_imports_wait(workspace, claims, arguments, absent):
     run = subprocess.run(command, cwd=workspace.parent, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "typer" in imported and imported.isdisjoint(absent.split())
+
+
+def test_a_workspaces_encoding_is_used(kgagent_command, workspace, claims):
+    (workspace / "settings.toml").write_text('encoding = "cp1252"')
+    claims.write_text("Málaga,continent,Europe\n", "cp1252")
+    assert json.loads(kgagent_command("verify", claims, "-w", workspace).stdout)["reason"] == "in graph"

@@ -194,3 +194,13 @@ def test_a_migration_is_all_or_nothing_and_a_newer_format_is_refused(workspace, 
     monkeypatch.setattr(schema, "MIGRATIONS", current)
     with pytest.raises(WorkspaceError, match="Upgrade kgagent"):
         Agent.open(workspace)
+
+
+def test_init_deletes_nothing_that_it_did_not_make(tmp_path):
+    (tmp_path / "documents").mkdir()
+    (tmp_path / "documents/notes.txt").write_text("Mine.")
+    (tmp_path / store.DATABASE).touch()
+    for attempt in Agent.open, Agent.create:
+        with pytest.raises(WorkspaceError):
+            attempt(tmp_path)
+    assert (tmp_path / "documents/notes.txt").exists() and not (tmp_path / store.DATABASE).read_bytes()

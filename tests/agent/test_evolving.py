@@ -1,8 +1,11 @@
 import json
 import shutil
 
+import pandas as pd
+
 from kgagent import Agent
 from kgagent.curate.history import Edit
+from kgagent.formats import as_dict, read_graph, verdict_writer
 from kgagent.store.records import Fact
 
 NEW = [
@@ -157,3 +160,73 @@ def test_export_has_provenance_at_any_version(agent, tmp_path):
     assert new[:-1] == old
     assert (last["head"], last["who"], last["why"], last["version"]) == ("Lyon", "ann", "inferred", 2)
     assert last["probability"] >= 0.9 and last["evidence"]
+
+
+WRONG = "Albert Einstein", "born in", "Vienna"
+RIGHT = "Albert Einstein", "born in", "Ulm"
+
+
+def claim(triple, **fields):
+    return dict(zip(("head", "relation", "tail"), triple, strict=True)) | fields
+
+
+def test_verdicts_in_any_form_are_never_taken_on_trust(agent, tmp_path):
+    verdicts, path = agent.verify([WRONG, PROBES[1], RIGHT, NEW[0]]), tmp_path / "verdicts.csv"
+    with verdict_writer(path) as write:
+        write(verdicts)
+    for form in pd.read_csv(path), list(map(as_dict, verdicts)), path, verdicts:
+        assert (agent.accept(form).added, agent.log()[-1].labels) == (1, 0)
+        agent.rollback(1)
+    assert WRONG not in [fact.triple for fact in read_graph(path).facts]
+    assert agent.remove(path).removed == 0
+    assert agent.accept([verdicts[1], NEW[0]]).added == 2
+
+
+def test_accepting_lifts_a_rejection_for_every_source(agent):
+    agent.accept([claim(NEW[0], label=False)])
+    assert agent.check(*NEW[0], text="Metz is in France.").reason == "rejected"
+    agent.accept([NEW[0]])
+    assert agent.check(*NEW[0], text="Metz is in France.").verdict == "supported"
+
+
+def test_a_rejection_covers_other_spellings_and_a_later_id(agent, tmp_path):
+    agent.accept([claim(("Gotham", "foundedOn", "3 May 1903"), label=False)])
+    assert agent.check("GOTHAM", "FOUNDED_ON", "1903-05-03").reason == "rejected"
+    (tmp_path / "names.tsv").write_text("id\tname\nQ77\tGotham\n")
+    agent.accept([("Q77", "located in", "France")], names=tmp_path / "names.tsv")
+    assert agent.check("Q77", "founded on", "1903-05-03").reason == "rejected"
+
+
+def test_rejecting_an_extraction_removes_only_the_fact_that_came_from_it(agent):
+    text = "Einstein liked sailing."
+    assert agent.accept([claim(RIGHT, text=text, label=False)]).removed == 0
+    assert (agent.check(*RIGHT, text=text).reason, agent.check(*RIGHT).reason) == ("rejected", "in graph")
+    agent.accept([claim(NEW[0], text=text)])
+    assert agent.accept([claim(NEW[0], text=text, label=False)]).removed == 1
+    assert agent.check(*NEW[0]).reason == "rejected"
+
+
+def test_rollback_does_not_bring_a_rejected_fact_back(agent):
+    fact = "Lyon", "located in", "France"
+    before = agent.verify(PROBES)
+    agent.accept([claim(fact, label=False)])
+    agent.accept(NEW)
+    agent.rollback(1)
+    assert not agent.knowledge.stores(fact) and not agent.knowledge.stores(NEW[0])
+    agent.rollback(1, forget=True)
+    assert agent.verify(PROBES) == before
+
+
+def test_accepting_taught_claims_leaves_the_prior_alone(agent):
+    rows = [claim((f"town {n}", "near", "Lyon"), label=n % 4 > 0) for n in range(64)]
+    agent.teach(rows[:60])
+    agent.accept([claim((row["head"], "near", "Lyon")) for row in rows[:60] if row["label"]])
+    agent.teach(rows[60:])
+    assert 0.65 < agent.check("Ann", "near", "Bo").probability < 0.8
+
+
+def test_closing_waives_no_constraint_for_an_undated_claim(agent):
+    verdict = agent.check(*PROBES[1])
+    agent.accept([("Lyon", "continent", "Asia")])
+    agent.declare("continent", "single-valued")
+    assert agent.accept([verdict], close=True).held_back == [PROBES[1]]

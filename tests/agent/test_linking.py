@@ -93,3 +93,23 @@ def test_spellings_of_one_entity_are_merged_and_others_are_not():
         "CO",
     ]
     assert graph.relation_ids == ["affects", "treatedBy", "symbol of"]
+
+
+def test_case_tells_symbols_codes_and_units_apart():
+    linker = Linker(Graph.build([("Co", "gives", "5 MW"), ("BRCA1", "is", "iPhone 5s")]))
+    assert [linker.entity(text).number for text in ("CO", "Brca1", "5 mW")] == [-1] * 3
+    assert [linker.entity(text).name.id for text in ("brca1", "IPHONE 5S")] == ["BRCA1", "iPhone 5s"]
+
+
+def test_spellings_of_a_date_are_one_value_and_versions_are_not():
+    facts = [
+        ("Ann", "born", "3 May 1903"),
+        ("Bo", "born", "1903-05-03"),
+        ("a", "is", "3.1"),
+        ("b", "is", "3.10"),
+    ]
+    assert [id for id in Agent(graph=facts).knowledge.graph.entities if id[0].isdigit()] == [
+        "3 May 1903",
+        "3.1",
+        "3.10",
+    ]

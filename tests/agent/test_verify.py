@@ -215,3 +215,30 @@ def test_predict_ranks_what_is_missing_and_says_why(agent):
     assert {one.head for one in agent.predict(None, "continent", "Europe", limit=2)} == {"Lyon", "Ghent"}
     with pytest.raises(InputError, match="did you mean"):
         agent.predict("Ghentt", "continent")
+
+
+def test_claims_clash_on_one_day_too():
+    claims = [("Ann", "born in", "Rome"), ("Ann", "born in", "Oslo")]
+    assert all(one.rivals for one in Agent(llm=None).verify(claims, as_of="2020-05-03"))
+
+
+def test_a_prior_does_not_decide_against_the_evidence(workspace):
+    leaning = [
+        one for one in Agent.open(workspace, llm=None, prior=0.001).verify(MIXED) if one.signals["graph"] > 0
+    ]
+    assert leaning and "refuted" not in {one.verdict for one in leaning}
+
+
+def test_half_a_character_costs_only_its_row(agent):
+    assert [one.verdict for one in agent.verify([("A\udc80", "born in", "Ulm"), MIXED[0]])] == [
+        "error",
+        "supported",
+    ]
+
+
+def test_documents_are_neither_replaced_by_others_nor_mixed_with_the_workspace(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.jsonl").write_text(f'{{"id": "1", "text": "Text {name}."}}')
+    agent = Agent.create(tmp_path / "ws", docs=tmp_path / "a.jsonl")
+    [problem] = agent.add_documents(tmp_path).skipped
+    assert "b.jsonl" in problem and agent.documents.get("1").text == "Text a."
