@@ -6,6 +6,7 @@ from eval.passages import plain_claims
 from kgagent import Agent
 from kgagent.claims import Claim
 from kgagent.errors import ModelError
+from kgagent.settings import Settings
 from kgagent.verify.text.reader import Reader
 
 CURIE = "Marie Curie was a Polish physicist. She was born in Warsaw on 7 November 1867."
@@ -119,3 +120,17 @@ def test_a_model_that_is_no_reader_is_named_in_one_line(tmp_path):
     (tmp_path / "config.json").write_text('{"id2label": {"0": "positive"}}')
     with pytest.raises(ModelError, match="no `entailment` label"):
         Reader(str(tmp_path)).judge("a is b", "a is b")
+
+
+def test_a_passage_with_other_dates_does_not_support_a_dated_claim(bare):
+    claim, text = ("Ann Lee", "CEO_OF", "Acme"), "Ann Lee has been the CEO of Acme since 2009."
+    assert bare.check(*claim, text=text, valid_from="2009-03").verdict == "supported"
+    verdict = bare.check(*claim, text=text, valid_from="1990")
+    assert verdict.verdict == "uncertain" and "other dates" in verdict.explanation
+
+
+def test_one_setting_makes_both_models_multilingual(monkeypatch):
+    monkeypatch.setenv("KGAGENT_MULTILINGUAL", "1")
+    settings = Settings.load()
+    assert "mDeBERTa" in settings.reader and "multilingual" in settings.encoder
+    assert Settings.load(reader="mine").reader == "mine"

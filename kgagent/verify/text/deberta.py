@@ -155,8 +155,8 @@ class _Builder:
         scores = op("Add", times_transposed(query, key), to_position)
         scores = op("Add", scores, op("Transpose", from_position, perm=[0, 2, 1]))
         mixed = op("Transpose", op("MatMul", op("Softmax", scores), value), perm=[1, 0, 2])
-        mixed = self._quantised(op("Reshape", mixed, [-1, heads * width]))
-        return self._added(state, mixed, f"{layer}.attention.output")
+        mixed = op("Reshape", mixed, [-1, heads * width])
+        return self._added(state, self._quantised(mixed), f"{layer}.attention.output")
 
     def _feed_forward(self, state: str, layer: str) -> str:
         inner = self._linear(self._quantised(state), *self._pair(f"{layer}.intermediate.dense"))

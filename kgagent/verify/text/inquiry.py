@@ -20,6 +20,7 @@ _MOST_READ = 2
 _LOOKALIKE = Judgement(-7.0, 3.0)
 """What stands in for the reader's judgement where it would take one name or number for another."""
 
+_YEAR = re.compile(r"\b(?:1\d|20)\d\d\b")
 _NEGATION = re.compile(r"\b(?:not|never|no|neither|nor)\b|n't\b")
 
 
@@ -78,6 +79,14 @@ class Inquiry:
         return named and not excerpt.stray and stated >= (_PLAIN if excerpt.gap else _CLEAR)
 
     @property
+    def misdated(self) -> bool:
+        """Whether the claim is dated, and the first read has years but none of the claim's."""
+        claim = self.question.linked.claim
+        claimed = set(_YEAR.findall(f"{claim.valid_from} {claim.valid_to}"))
+        written = set(_YEAR.findall(self.reads[0].excerpt.premise)) if self.reads else set()
+        return bool(claimed and written and claimed.isdisjoint(written))
+
+    @property
     def absent(self) -> bool:
         """Whether the reader finds no trace of the claim, however it was asked."""
         judgements = [read.judgement for read in self.reads] + [self.reworded, self.widened]
@@ -115,39 +124,14 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
     """Read as little as will settle the claim."""
     sourced = question.linked.claim.sourced
     excerpts = _distinct(excerpt for survey in surveys for excerpt in survey.excerpts[:8])
-    readable = [excerpt for excerpt in excerpts if sourced or _promising(excerpt)]
-
-    def swap(excerpt: Excerpt) -> Judgement:
-        return reader.judge(excerpt.premise, question.sentence(*_names(excerpt)[::-1]))
-
-    reads: list[Read] = []
-    for place, excerpt in enumerate(readable[:_MOST_READ]):
-        if place and not excerpt.together and (readable[0].together or not sourced):
-            break
-        reads.append(Read(excerpt, _judged(excerpt, reader)))
-        if reads[-1].judgement.stated >= CONVINCED:
-            break
-        if question.phrase.loose and excerpt.together and swap(excerpt).stated >= CONVINCED:
-            reads = reads[-1:]
-            break
-    first = reads[0].excerpt if reads else None
-    reads.sort(key=lambda read: 2 * read.excerpt.stray - read.judgement.stated)
+    reads = _reads([excerpt for excerpt in excerpts if sourced or _promising(excerpt)], sourced, reader)
     inquiry = Inquiry(question, surveys, excerpts, reads)
     if not reads:
         return inquiry
 
-    if (
-        reads[0].judgement.stated < CONVINCED
-        and question.reversible
-        and first
-        and first.together
-        and not first.gap
-    ):
-        # A vague second excerpt must not hide that the first says the reverse.
-        reads.sort(key=lambda read: not (read.excerpt is first and swap(first).stated >= _PLAIN))
     best, (stated, denied) = reads[0]
     if question.reversible and best.together and (sourced or not (best.gap and best.stray) or stated > 0):
-        inquiry.swapped = swap(best)
+        inquiry.swapped = _swapped(best, reader)
         if inquiry.swapped.stated >= CONVINCED and stated < 0 and (denied > 0 or question.phrase.loose):
             return inquiry
     if best.together and stated < _PLAIN and not (stated < -5 and denied > _PLAIN):
@@ -159,6 +143,31 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
     if not question.statement and ((question.exclusive and doubtful) or (sourced and stated < -3)):
         inquiry.rival = _rival(inquiry, reader)
     return inquiry
+
+
+def _reads(excerpts: list[Excerpt], sourced: bool, reader: Reader) -> list[Read]:
+    """Read the best excerpts until one convinces, and put the most telling first."""
+    reads: list[Read] = []
+    for excerpt in excerpts[:_MOST_READ]:
+        if reads and not excerpt.together and (excerpts[0].together or not sourced):
+            break
+        reads.append(Read(excerpt, _judged(excerpt, reader)))
+        if reads[-1].judgement.stated >= CONVINCED:
+            break
+        loose = excerpt.survey.question.phrase.loose
+        if loose and excerpt.together and _swapped(excerpt, reader).stated >= CONVINCED:
+            return reads[-1:]
+    ranked = sorted(reads, key=lambda read: 2 * read.excerpt.stray - read.judgement.stated)
+    if ranked == reads or ranked[0].judgement.stated >= CONVINCED:
+        return ranked
+    # A vague second excerpt must not hide that the first says the reverse.
+    first = excerpts[0]
+    whole = first.together and not first.gap and first.survey.question.reversible
+    return reads if whole and _swapped(first, reader).stated >= _PLAIN else ranked
+
+
+def _swapped(excerpt: Excerpt, reader: Reader) -> Judgement:
+    return reader.judge(excerpt.premise, excerpt.survey.question.sentence(*_names(excerpt)[::-1]))
 
 
 def _judged(excerpt: Excerpt, reader: Reader, *, reworded: bool = False) -> Judgement:

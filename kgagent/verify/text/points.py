@@ -51,6 +51,8 @@ def _first_read(inquiry: Inquiry, log_odds: float) -> Point | None:
     if not inquiry.reads:
         return None
     question, (excerpt, judgement) = inquiry.question, inquiry.reads[0]
+    if inquiry.stated and inquiry.misdated:
+        return _point(0, "weak evidence", excerpt, "says so, but with other dates")
     if inquiry.stated:
         clear = min(excerpt.head, excerpt.tail) > PARTIAL and judgement.stated >= CONVINCED
         outright = inquiry.plain or (clear and not (excerpt.gap and excerpt.stray))

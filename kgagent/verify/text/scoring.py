@@ -79,6 +79,8 @@ def limits(inquiry: Inquiry, features: Features) -> tuple[float, float]:
     best = inquiry.reads[0].excerpt if inquiry.reads else None
     if inquiry.reversed and question.phrase.loose:
         return -1.0, _UNDECIDED
+    if inquiry.stated and inquiry.misdated:
+        return -_UNDECIDED, 0.0
     if inquiry.plain:
         return _DECIDED, math.inf
     if inquiry.stated:
