@@ -35,19 +35,25 @@ LookUp = Callable[[str], Sequence[str]]
 
 
 class Weight(NamedTuple):
-    """Turns a model's logit into what it adds to stages that have read the same passages."""
+    """Turns a model's logit into what it adds to stages that have read the same passages.
 
-    slope: float
-    centre: float = 0.0
-    limit: float = 3.0
+    Attributes:
+        yes: The slope for a positive logit, and `no` that for a negative one.
+    """
+
+    yes: float
+    no: float
+    limit: float
 
     def __call__(self, logit: float) -> float:
-        return max(-self.limit, min(self.limit, self.slope * (logit - self.centre)))
+        return max(-self.limit, min(self.limit, logit * (self.yes if logit > 0 else self.no)))
 
 
-READING = Weight(0.5)
-REASONING = Weight(0.6)
-OPINION = Weight(0.4, limit=1.5)
+# `python -m eval judge` fits the first. It also finds one verdict of a 7-9B model worth about 1,
+# which REASONING gives to a stated confidence of 0.9. An opinion must stay short of the thresholds.
+READING = Weight(0.7, 0.25, limit=2.0)
+REASONING = Weight(0.5, 0.5, limit=2.5)
+OPINION = Weight(0.3, 0.3, limit=1.2)
 
 _CPU_BUDGET, _GPU_BUDGET, _API_BUDGET = 50, 1000, 200
 _LOCAL_PASSAGES, _LOCAL_LENGTH = 3, 900
@@ -193,38 +199,36 @@ class Judge:
     def estimate(self, cases: Sequence[Case]) -> str:
         """Say what judging these would cost if nothing were cached, at four characters a token."""
         if isinstance(self.llm, LocalLLM):
-            size = sum(len(self._question(case)[0]) for case in cases)
-            return f"{len(cases):,} claims: one call each, about {size // 4:,} tokens in all."
+            questions = [
+                _question(claim, _shortlist(case.passages))
+                for case in cases
+                for claim in self._wordings(case.linked)
+            ]
+            size = sum(map(len, questions))
+            return f"{len(cases):,} claims: {len(questions):,} calls, about {size // 4:,} tokens."
         size = sum(len(_instructions(case) + self._prompt(case, _exhibits(case))) for case in cases)
         return f"{len(cases):,} claims: one or two calls each, about {size // 4:,} tokens in for the first."
 
     def _sentence(self, linked: Linked) -> str:
         return self._wording.sentence(linked.head.name, linked.relation, linked.tail.name)
 
-    def _question(self, case: Case) -> tuple[str, list[Quote]]:
-        """Return the yes-or-no question, and the passages in it."""
-        shown: list[Quote] = []
-        claim, room = clip(self._sentence(case.linked), _LOCAL_LENGTH), _LOCAL_LENGTH
-        for passage in screened(case.passages)[:_LOCAL_PASSAGES]:
-            if not shown or len(passage.text) <= room:
-                shown.append(passage)
-                room -= len(passage.text)
-        if not shown:
-            return render("recall", claim=claim), []
-        texts = (clip(passage.text, _LOCAL_LENGTH) for passage in shown)
-        return render("read", passages="\n".join(texts), claim=claim), shown
+    def _wordings(self, linked: Linked) -> list[str]:
+        """Return the claim, and its reverse if the relation's name leaves the direction open."""
+        reverse = linked._replace(head=linked.tail, tail=linked.head)
+        loose = self._wording.phrase(linked.relation).loose and not linked.claim.sourced
+        return [self._sentence(linked), *[self._sentence(reverse)] * loose]
 
     def _read(self, llm: LocalLLM, case: Case) -> _Ruling:
-        question, shown = self._question(case)
-        logit, linked = llm.affirmation(question), case.linked
-        claim = self._sentence(linked)
+        linked, shown = case.linked, _shortlist(case.passages)
+        logit, claim = max((llm.affirmation(_question(one, shown)), one) for one in self._wordings(linked))
+        if logit <= 0:
+            claim = self._sentence(linked)
         if not shown:
             return _opinion(logit, claim)
-        added = READING(logit)
-        if added > 0:
-            cited = checked(linked, shown, 1)
-            return _Ruling(logit, added, [_plain(1, claim, cited)]) if cited else _opinion(logit, claim)
-        return _Ruling(logit, added, [_unstated(linked, claim, shown)])
+        if logit <= 0:
+            return _Ruling(logit, READING(logit), [_unstated(linked, claim, shown)])
+        cited = checked(linked, shown, 1)
+        return _Ruling(logit, READING(logit), [_plain(1, claim, cited)]) if cited else _opinion(logit, claim)
 
     def _reason(self, case: Case) -> _Ruling:
         linked, exhibits = case.linked, _exhibits(case)
@@ -277,12 +281,12 @@ class Judge:
     def _prompt(self, case: Case, exhibits: Sequence[Exhibit], **more: Sequence[str]) -> str:
         """Write the case as JSON, so that no text in it can pass for another part of the prompt."""
         linked = case.linked
-        loose = self._wording.phrase(linked.relation).loose and not linked.claim.sourced
+        claim, *reverse = self._wordings(linked)
         times = {"from": linked.claim.valid_from, "to": linked.claim.valid_to}
         parts: dict[str, Any] = {
-            "claim": clip(self._sentence(linked)),
+            "claim": clip(claim),
+            "or_else": clip("".join(reverse)),
             "triple": [clip(name.name) for name in (linked.head, linked.relation, linked.tail)],
-            "note": "This relation is written in either direction." if loose else "",
             "about": {
                 clip(name.name): clip(name.description, 200)
                 for name in (linked.head, linked.tail)
@@ -301,6 +305,20 @@ class Judge:
             ],
         }
         return json.dumps({name: part for name, part in (parts | more).items() if part}, ensure_ascii=False)
+
+
+def _shortlist(passages: Sequence[Quote]) -> list[Quote]:
+    """Return the passages that a local model has time for."""
+    shown: list[Quote] = []
+    for passage in screened(passages)[:_LOCAL_PASSAGES]:
+        if not shown or sum(len(one.text) for one in (*shown, passage)) <= _LOCAL_LENGTH:
+            shown.append(passage)
+    return shown
+
+
+def _question(claim: str, passages: Sequence[Quote]) -> str:
+    text = "\n".join(clip(passage.text, _LOCAL_LENGTH) for passage in passages)
+    return render("read" if passages else "recall", passages=text, claim=clip(claim, _LOCAL_LENGTH))
 
 
 def _instructions(case: Case) -> str:

@@ -14,7 +14,7 @@ def quote(text):
     return Quote("page", 0, len(text), text, None, "neutral")
 
 
-def case(*passages, head="Marie Curie", tail="Warsaw", sourced=False, **fields):
-    claim = Claim(head, "born in", tail, text=" ".join(passages) if sourced else None)
+def case(*passages, head="Marie Curie", relation="born in", tail="Warsaw", sourced=False, **fields):
+    claim = Claim(head, relation, tail, text=" ".join(passages) if sourced else None)
     linked = Linked(claim, *(Name(part, part) for part in claim.triple), (-1, -1, -1), ALWAYS)
     return Case(linked, [quote(text) for text in passages], **fields)

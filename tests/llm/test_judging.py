@@ -55,6 +55,15 @@ def test_without_a_citation_that_holds_it_is_an_opinion(server, judge, verdict, 
     assert found.features[0, 0] != 0 == found.features[0, 1]
 
 
+@pytest.mark.parametrize("sourced", [False, True])
+def test_an_open_direction_is_offered_both_ways_unless_the_claim_was_extracted(server, judge, sourced):
+    server.script(judges())
+    judge().judge(
+        [case("Austen wrote Emma.", head="Austen", relation="author", tail="Emma", sourced=sourced)]
+    )
+    assert json.loads(server.prompt()).get("or_else") == (None if sourced else "Austen wrote Emma")
+
+
 def test_unknown_adds_nothing(server, judge):
     server.script(judges("unknown", 0.9, [1]))
     found = judge().judge([case(BORN)])
