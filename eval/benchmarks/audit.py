@@ -78,7 +78,7 @@ def wrong_facts(facts: Sequence[Triple], others: Sequence[Triple], rng: np.rando
     options = {key: list(found) for key, found in ends.items()}
     wrong: set[Triple] = set()
     while len(wrong) < len(facts) // 50:
-        (head, relation, tail), side = facts[rng.integers(len(facts))], 2 * int(rng.integers(2))
+        (head, relation, tail), side = facts[int(rng.integers(len(facts)))], 2 * int(rng.integers(2))
         drawn = options[relation, side][rng.integers(len(options[relation, side]))]
         if (fact := (head, relation, drawn) if side else (drawn, relation, tail)) not in known and fact[
             0

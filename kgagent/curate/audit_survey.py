@@ -104,7 +104,8 @@ def _strange(structure: Structure, summary: Summary) -> Section:
 
 
 def _missing(structure: Structure, summary: Summary) -> Section:
-    degrees, found = np.diff(structure.graph.edges.offsets), {}
+    degrees = np.diff(structure.graph.edges.offsets)
+    found: dict[tuple[int, int], tuple[float, str]] = {}
     roles = {(p.kind, p.label) for p in summary.patterns} | {(p.other, p.label ^ 1) for p in summary.patterns}
     for kind, label in sorted(roles):
         members = np.flatnonzero((summary.kinds == kind).any(axis=1))

@@ -3,7 +3,6 @@
 Nothing here is stored. One pass over the edges counts it all, so it is always true of the graph.
 """
 
-from collections import defaultdict
 from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -116,9 +115,8 @@ class Constraints:
 
     def holders(self, label: int) -> Ids:
         """Return the entities that have an edge with this label."""
-        labels, entities = self._roles
-        low, high = np.searchsorted(labels, (label, label + 1))
-        return entities[low:high]
+        starts, entities = self._roles
+        return entities[starts[label] : starts[label + 1]]
 
     def times(self, row: Row) -> tuple[Span, ...]:
         return self._graph.spans.get(row, (ALWAYS,))
@@ -137,11 +135,10 @@ class Constraints:
         return kind in self.declared.get(self._graph.relation_ids[relation], ())
 
     @cached_property
-    def _roles(self) -> tuple[Ids, Ids]:
-        labels, owners = self._graph.edges.labels, self._graph.owners
-        first = np.flatnonzero(np.diff(labels, prepend=-1) | np.diff(owners, prepend=-1))
-        first = first[np.argsort(labels[first], kind="stable")]
-        return labels[first], owners[first]
+    def _roles(self) -> tuple[NDArray[np.int64], Ids]:
+        """Where each label's holders start, and the holders."""
+        starts = np.append(0, self._shapes[:, 1:3].cumsum())
+        return starts, _holders(self._graph.edges, starts)
 
     @cached_property
     def _shapes(self) -> NDArray[np.int64]:
@@ -161,17 +158,17 @@ class Constraints:
         for side, others in enumerate((setting.other_tails, setting.other_heads)):
             for head, relation, tail in rows[(others > 0) & (setting.stored > 0)].tolist():
                 groups[tail if side else head, relation, side] = head, relation, tail
-        clashes = defaultdict(list)
+        clashes: dict[tuple[int, int, int], list[tuple[Row, Row]]] = {}
         for key, row in groups.items():
             facts = [row, *self.others(row, key[2])]
             timed = sorted((span.sure_start, span, fact) for fact in facts for span in self.times(fact))
-            found = clashes[key]
+            found = clashes[key] = []
             for (_, span, fact), (_, later, other) in combinations(timed[: _SOME**2], 2):
                 if fact != other and span.overlaps(later):
                     found.append((fact, other))
                     if len(found) == _SOME:
                         break
-        return dict(clashes)
+        return clashes
 
     def _plurals_without(self, row: Row) -> list[int]:
         counts = self._shapes[row[1], 3:5].tolist()
@@ -185,7 +182,7 @@ class Constraints:
 
 
 @compiled
-def _run(edges: Edges, entity: int, label: int) -> Ids:
+def _run(edges: Edges, entity: Any, label: Any) -> Ids:
     """Return an entity's neighbours by one label; none for entity -1."""
     if entity < 0 or label < 0:
         return edges.neighbours[:0]
@@ -197,7 +194,7 @@ def _run(edges: Edges, entity: int, label: int) -> Ids:
 
 
 @compiled
-def _holds(ordered: Ids, value: int) -> bool:
+def _holds(ordered: Ids, value: Any) -> bool:
     place = np.searchsorted(ordered, value)
     return bool(place < len(ordered) and ordered[place] == value)
 
@@ -220,6 +217,18 @@ def _settings(edges: Edges, rows: Ids) -> NDArray[np.int64]:
             if entity >= 0:
                 found[place, column] = edges.offsets[entity + 1] - edges.offsets[entity] - stored - loop
     return found
+
+
+@compiled
+def _holders(edges: Edges, starts: NDArray[np.int64]) -> Ids:
+    offsets, labels, _ = edges
+    holders, free = np.empty(starts[-1], np.int32), starts.copy()
+    for entity in range(len(offsets) - 1):
+        for edge in range(offsets[entity], offsets[entity + 1]):
+            if edge == offsets[entity] or labels[edge] != labels[edge - 1]:
+                holders[free[labels[edge]]] = entity
+                free[labels[edge]] += 1
+    return holders
 
 
 @compiled

@@ -82,8 +82,8 @@ def out_of_fold(trees: Arrays, features: NDArray[np.float32], folds: NDArray[np.
     """Return each training row's log-odds from the model that held it out; 0 for fold -1."""
     log_odds = np.zeros(len(features))
     for fold in range(_models(trees)):
-        own = (trees[name][trees["folds"] == fold] for name in ("columns", "thresholds", "values"))
-        log_odds[folds == fold] = _sum(*own, _known(features[folds == fold]))
+        own = {name: trees[name][trees["folds"] == fold] for name in ("columns", "thresholds", "values")}
+        log_odds[folds == fold] = _sum(features=_known(features[folds == fold]), **own)
     return log_odds
 
 

@@ -153,3 +153,18 @@ def test_impossible_values_are_refuted_and_unusual_ones_are_not(judge, value, re
 def test_numbered_entities_are_not_taken_for_numbers(judge):
     check = judge([(str(n), "knows", str((n + step) % 60)) for n in range(60) for step in (1, 2)])
     assert not firm(check("3", "knows", "9000")[1])
+
+
+def test_a_stored_fact_asked_for_another_time_is_a_new_claim(judge):
+    terms = [
+        Claim("Acme", "chief", "Ann", valid_from="2009", valid_to="2017"),
+        Claim("Acme", "chief", "Bo", valid_from="2017"),
+    ]
+    check = judge(terms, (), [Declaration("chief", "single-valued")])
+    assert firm(check("Acme", "chief", "Ann", span=Span.parse("2020", "2020"))[1])
+    assert not firm(check("Acme", "chief", "Ann", span=Span.parse("2010", "2010"))[1])
+
+
+def test_a_small_count_may_break_the_record(judge):
+    check = judge([(f"p{n}", "medals", str(n % 2)) for n in range(60)])
+    assert check("Mike", "medals", "4")[0] > 0.1 > check("Mike", "medals", "400")[0]

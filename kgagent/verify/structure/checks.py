@@ -20,7 +20,7 @@ from kgagent.verify.structure.columns import value_of
 from kgagent.verify.structure.voice import Voice, sentence, share, shortened
 
 FEW = 5  # Fewer cases than this show no habit.
-_SAMPLE = 100
+_SAMPLE = 25
 
 
 class Check(NamedTuple):
@@ -264,12 +264,13 @@ class Checker:
         if label < 0:
             return None
         typed, types = self._count_types(label, _SAMPLE)
-        return next((type for type, count in types.most_common(1) if count >= 0.8 * typed), None)
+        return next((type for type, count in types.most_common(1) if count >= 0.75 * typed), None)
 
     def _count_types(self, label: int, most: int | None = None) -> tuple[int, Counter[str]]:
         holders = self._constraints.holders(label)
         holders = holders[:: len(holders) // most + 1] if most else holders
-        found = [types for entity in holders.tolist() if (types := self._graph.entity(entity).types)]
+        ids, name = self._graph.entity_ids, self._graph.name
+        found = [types for entity in holders.tolist() if (types := name(ids[entity]).types)]
         return len(found), Counter(type for types in found for type in dict.fromkeys(types))
 
 

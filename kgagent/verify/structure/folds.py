@@ -21,7 +21,7 @@ def lots(rows: Ids) -> Longs:
         * np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
     ).sum(axis=1)
     mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
-    return (mixed >> np.uint64(33)).astype(np.int64)
+    return np.asarray(mixed >> np.uint64(33), np.int64)
 
 
 def crossed_features(embeddings: Sequence[Embedding], rows: Ids) -> Floats:

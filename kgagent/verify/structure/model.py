@@ -20,7 +20,7 @@ from kgagent.verify.structure.checks import Check, Checker
 from kgagent.verify.structure.folds import FOLDS, crossed_features
 from kgagent.verify.structure.peers import Words
 from kgagent.verify.structure.reasons import MOSTLY_ONE, Narrator, single_share
-from kgagent.verify.structure.signals import Gauge, Measured
+from kgagent.verify.structure.signals import COLUMN, Gauge, Measured
 from kgagent.verify.structure.values import Values
 from kgagent.verify.structure.voice import Voice
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 LogOdds = NDArray[np.float64]
 
 _UNDECIDED = 2.0  # Log-odds that the default thresholds leave uncertain.
+_RESTATED = 2.3
 _FIRM = -4.6
 _SPARSE = 2  # So few facts about an entity are no ground, by themselves, for deciding one more.
 _UNCALIBRATED = Point(
@@ -84,7 +85,7 @@ class Structure:
         checks = self._checker.checks(claims, rows, measured.setting, measured.shape)
         for place, check in self.values.checks(claims, rows):
             checks.setdefault(place, []).append(check)
-        self._compare(checks, measured, learned)
+        self._compare(claims, checks, measured, learned)
 
         log_odds, checked = np.nan_to_num(learned), np.zeros(len(rows), bool)
         checked[list(checks)] = True
@@ -147,6 +148,9 @@ class Structure:
         setting, features = measured.setting, measured.features
         if self.calibrated:
             log_odds = scoring.score(self._fusion, measured.rows[:, 1], features)
+            # Stored facts between the same two entities are often copies of one statement, right or wrong.
+            restated = (setting.stored > 0) & (features[:, COLUMN["path best of length 1"]] > 0.1)
+            log_odds -= restated * 0.95 * np.maximum(log_odds - _RESTATED, 0)
         else:
             support, cases = np.moveaxis(measured.applied.counts, -1, 0)
             sure = support / (cases + 3)
@@ -155,9 +159,17 @@ class Structure:
         known &= ~self.values.measurements(measured.rows[:, 1]) | (measured.applied.confidence[:, 0] > 0.5)
         return np.where(known, log_odds, np.nan)
 
-    def _compare(self, checks: dict[int, list[Check]], measured: Measured, learned: LogOdds) -> None:
+    def _compare(
+        self, claims: Sequence[Linked], checks: dict[int, list[Check]], measured: Measured, learned: LogOdds
+    ) -> None:
         """Revise the checks that turn on how likely another triple is."""
-        stored = measured.setting.stored.tolist()
+        stored = {
+            place: measured.setting.stored[place]
+            and any(
+                span.may_overlap(claims[place].span) for span in self.constraints.times(claims[place].row)
+            )
+            for place in checks
+        }
         open_checks = [
             (place, at, other)
             for place, found in checks.items()

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Arrays, Edges, Graph, Ids
-from kgagent.rules.walks import Floats, Longs, bisect, holds, span
+from kgagent.rules.walks import Floats, Longs, bisect, holds, span, wide
 
 _VOTES = ("share", "best other", "rank", "open share", "having")
 FEATURES = (*_VOTES, *(f"close {name}" for name in _VOTES), "voters", "likeness")
@@ -126,7 +126,7 @@ def named(words: Words, rows: Ids) -> Floats:
             if 0 <= one < entities and 0 <= other < entities:
                 weight = 0.0
                 for word in stems[offsets[2 * other + 1] : offsets[2 * other + 2]]:
-                    if holds(stems, offsets[2 * one], offsets[2 * one + 1], np.int64(word)):
+                    if holds(stems, offsets[2 * one], offsets[2 * one + 1], wide(word)):
                         weight += np.log(entities / (holder_offsets[word + 1] - holder_offsets[word]))
                 found[place, side] = weight
     return found
@@ -155,11 +155,11 @@ def nearest(
     offsets, labels, neighbours = edges
     entities, worded = len(offsets) - 1, len(words.offsets) // 2
     start, degree = offsets[entity], offsets[entity + 1] - offsets[entity] - (gap >= 0)
-    size, taken = np.int64(0), min(degree, _TRAITS)
+    size, taken = wide(0), min(degree, _TRAITS)
     for step in range(taken):
         edge = start + step * degree // taken
         edge += 0 <= gap <= edge
-        low, high = span(offsets, labels, np.int64(neighbours[edge]), np.int64(labels[edge] ^ 1))
+        low, high = span(offsets, labels, wide(neighbours[edge]), wide(labels[edge] ^ 1))
         size = _meet(neighbours[low:high], likeness, met, size, entities)
     if entity < worded:
         own = words.words[words.offsets[2 * entity] : words.offsets[2 * entity + 1]][:_TRAITS]
@@ -186,7 +186,7 @@ def nearest(
         count += levels[cut]
     keys, count = np.empty(count + 1, np.int64), 0
     for place in range(size):
-        keys[count] = -(np.int64(bits[place]) << 32) + met[place]
+        keys[count] = -(wide(bits[place]) << 32) + met[place]
         count += cut <= bits[place] >> 20 < 1100
     best = np.sort(keys[:count])[:PEERS]
     return (best & 0xFFFFFFFF).astype(np.int32), (-(best >> 32)).astype(np.uint32).view(np.float32)
@@ -212,15 +212,15 @@ def _vote(edges: Edges, words: Words, memory: _Memory, queries: Longs, order: Lo
             for rank in range(len(found)):
                 peers[slot, rank], alike[slot, rank] = found[rank], scores[rank]
         for rank in range(sizes[slot]):
-            starts[rank], ends[rank] = span(offsets, labels, np.int64(peers[slot, rank]), label)
+            starts[rank], ends[rank] = span(offsets, labels, wide(peers[slot, rank]), label)
 
         lines[value], met[1], size, voters = 1, value, 2, 0
-        wide = close = all_wide = all_close = 0.0
+        broad = close = all_broad = all_close = 0.0
         for rank in range(sizes[slot]):
             relative = np.float64(alike[slot, rank]) / alike[slot, 0]
             mild = relative * relative
             sharp = mild * mild * relative
-            all_wide += mild
+            all_broad += mild
             all_close += sharp
             low, high = starts[rank], ends[rank]
             if low == high:
@@ -228,7 +228,7 @@ def _vote(edges: Edges, words: Words, memory: _Memory, queries: Longs, order: Lo
             if not voters:
                 features[place, 11] = alike[slot, rank]
             voters += 1
-            wide += mild
+            broad += mild
             close += sharp
             # Of a hub's many values, only the claimed one is worth looking for.
             if high - low > _TRAITS:
@@ -253,7 +253,7 @@ def _vote(edges: Edges, words: Words, memory: _Memory, queries: Longs, order: Lo
                 known = lines[neighbours[edge]]
                 tally[known, 0] = tally[known, 1] = tally[known, 2] = 0
         for column in range(2 if voters else 0):
-            own, total = tally[1, column], close if column else wide
+            own, total = tally[1, column], close if column else broad
             best, above, rest = 0.0, 0, own + 1e-12
             for other_line in range(2, size):
                 above += tally[other_line, column] > own
@@ -262,7 +262,7 @@ def _vote(edges: Edges, words: Words, memory: _Memory, queries: Longs, order: Lo
             at = 5 * column
             features[place, at], features[place, at + 1] = own / total, best / total
             features[place, at + 2], features[place, at + 3] = above, own / rest
-            features[place, at + 4] = total / (all_close if column else all_wide)
+            features[place, at + 4] = total / (all_close if column else all_broad)
         features[place, 10], counts[place, 0], counts[place, 1] = voters, min(voters, SHOWN), tally[1, 2]
         if tally[1, 2]:
             entities[place, 1] = tally[1, 3]

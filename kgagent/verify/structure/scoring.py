@@ -26,10 +26,9 @@ def fit(rows: Ids, features: Floats, labels: NDArray[np.bool_]) -> Arrays:
     folds = np.where(drawn % 6, -1, 0) if len(rows) > _PLENTY else drawn % 4
     with task("Calibrating"):
         arrays = trees.fit(features, labels, folds, weights=weights)
-    relations, features, labels, weights, folds = (
-        x[folds >= 0] for x in (rows[:, 1], features, labels, weights, folds)
-    )
-    log_odds = trees.out_of_fold(arrays, features, folds)
+    held = folds >= 0
+    relations, features, labels, weights = rows[held, 1], features[held], labels[held], weights[held]
+    log_odds = trees.out_of_fold(arrays, features, folds[held])
     shared, log_odds, _ = logistic.fit(
         {"shared": Terms(_line(log_odds, features), 0.05, learned=True)}, labels, log_odds, weights
     )

@@ -142,9 +142,9 @@ def _impossible(amount: float, low: float, high: float, dates: bool) -> bool:
         return low > width and 0 < amount < low / 10
     # The wider a range is in ratio, as with populations, the further a true value may lie beyond it.
     factor = max(2, math.sqrt(high / low)) if low > 0 else 2
-    return amount > max(high + 1.5 * width, min(factor, 100) * high) or amount < min(
-        low - 1.5 * width, 2 * low
-    )
+    small_counts = 10 if low.is_integer() and high.is_integer() else -math.inf
+    ceiling = max(high + 1.5 * width, min(factor, 100) * high, small_counts)
+    return amount > ceiling or amount < min(low - 1.5 * width, 2 * low)
 
 
 def _slip(amount: float, column: Column, guesses: list[Guess]) -> float:
