@@ -40,6 +40,8 @@ def found(name, text, aliases=()):
         ("华沙", "她出生于华沙市。", ["华沙"]),
         ("1903-05-03", "On May 3, 1903, or 3 May 1903, not 5 March 1903.", ["May 3, 1903", "3 May 1903"]),
         ("1200000", "It cost 1.2 million, not 11,200,000.", ["1.2 million"]),
+        ("1966-01-01", "It began in 1966.", ["1966"]),
+        ("1966-01-01", "It began on 2 May 1966.", []),
         ("-5", "It fell to -5 from 5.", ["-5"]),
         ("1918", "The war of 1914-1918.", ["1918"]),
         ("310000000", "Figures in millions. Revenue: 310.", ["310"]),

@@ -148,7 +148,14 @@ class Entity:
 
     def _values(self, plain: str) -> Iterator[Mention]:
         scales = [1.0, *(literals.number(f"1 {word}") or 1.0 for word in set(_SCALE.findall(plain)))]
-        for start, end, value in values(plain):
+        found = values(plain)
+        # Graphs write a bare year as its 1 January.
+        year = self.value[:4] if isinstance(self.value, str) and self.value.endswith("-01-01") else None
+        if year and not any(
+            isinstance(value, str) and value[:4] == year and value > f"{year}-01-01" for *_, value in found
+        ):
+            yield from (Mention(start, end, SHORTENED) for start, end, value in found if value == float(year))
+        for start, end, value in found:
             if isinstance(value, str) and isinstance(self.value, str):
                 if value.startswith(self.value):
                     yield Mention(start, end, EXACT)

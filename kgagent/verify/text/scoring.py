@@ -17,7 +17,7 @@ from kgagent.verify.text.reader import Judgement
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 
 _DECIDED = 2.5
-_UNDECIDED = 2.1
+_UNDECIDED = 2.18
 """Log-odds just beyond, and just short of, the default thresholds."""
 
 _UNREAD = Judgement(-6.0, 0.0)
