@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
+from kgagent.llm.screening import gives_orders
 from kgagent.verify.text.excerpts import Excerpt
 from kgagent.verify.text.mentions import PARTIAL, SHORTENED, folded, values
 from kgagent.verify.text.question import Question
@@ -124,7 +126,8 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
     """Read as little as will settle the claim."""
     sourced = question.linked.claim.sourced
     excerpts = _distinct(excerpt for survey in surveys for excerpt in survey.excerpts[:8])
-    reads = _reads([excerpt for excerpt in excerpts if sourced or _promising(excerpt)], sourced, reader)
+    readable = (one for one in excerpts if (sourced or _promising(one)) and not gives_orders(one.premise))
+    reads = _reads(list(islice(readable, _MOST_READ)), sourced, reader)
     inquiry = Inquiry(question, surveys, excerpts, reads)
     if not reads:
         return inquiry
@@ -137,7 +140,8 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
     if best.together and stated < _PLAIN and not (stated < -5 and denied > _PLAIN):
         if question.phrase.reworded and (sourced or not best.gap):
             inquiry.reworded = _judged(best, reader, reworded=True)
-        if sourced and (wider := best.widened()) != best.premise and stated != _LOOKALIKE.stated:
+        wider = best.widened() if sourced and stated != _LOOKALIKE.stated else best.premise
+        if wider != best.premise and not gives_orders(wider):
             inquiry.widened = reader.judge(wider, question.sentence(*_names(best)))
     doubtful = stated < CONVINCED or best.stray or min(best.head, best.tail) < SHORTENED
     if not question.statement and ((question.exclusive and doubtful) or (sourced and stated < -3)):
@@ -148,7 +152,7 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
 def _reads(excerpts: list[Excerpt], sourced: bool, reader: Reader) -> list[Read]:
     """Read the best excerpts until one convinces, and put the most telling first."""
     reads: list[Read] = []
-    for excerpt in excerpts[:_MOST_READ]:
+    for excerpt in excerpts:
         if reads and not excerpt.together and (excerpts[0].together or not sourced):
             break
         reads.append(Read(excerpt, _judged(excerpt, reader)))
@@ -230,7 +234,7 @@ def _rival(inquiry: Inquiry, reader: Reader) -> Rival | None:
         excerpt = accounts[place]
         if len(tried) == _MOST_READ or (rank and tried):
             break
-        if tail in tried or excerpt.head < PARTIAL:
+        if tail in tried or excerpt.head < PARTIAL or gives_orders(excerpt.premise):
             continue
         tried.add(tail)
         denial = _judged(excerpt, reader)

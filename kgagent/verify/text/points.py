@@ -89,7 +89,7 @@ def _absent(inquiry: Inquiry) -> Point:
     if unnamed and not question.statement:
         return Point(-1, "not in source", f"{source} does not mention {' or '.join(map(_short, unnamed))}.")
     if not inquiry.reads:
-        return Point(-1, "not in source", f"{source} is empty.")
+        return Point(-1, "not in source", f"{source} does not state it.")
     how = f"does not say {_what(question)}; the closest it comes is"
     return _point(-1, "not in source", inquiry.reads[0].excerpt, how)
 
