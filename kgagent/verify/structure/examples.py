@@ -1,5 +1,6 @@
 """Labelled claims that a graph makes for itself: held-out facts, and errors that look like them."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,18 +15,18 @@ class Error(NamedTuple):
     """A way to be wrong, and its share of all errors.
 
     Attributes:
-        way: One end is replaced by a "favourite" of another model; by a "plausible" entity, drawn from
-            those that the relation has there; by a "similar" one, which shares some role with the right
-            one; or by "any" entity. Or the two ends are "swapped".
+        way: One end is replaced by a "favourite" of another model; by a "plausible" entity, which that
+            model draws from those that the relation has there; by one drawn "evenly" from them; by a
+            "similar" one, which shares a role with the right one; or by "any". Or the ends are "swapped".
         hidden: The right fact is one that the graph lacks, as with most claims about something new.
     """
 
     share: float
-    way: Literal["favourite", "plausible", "similar", "any", "swapped"]
+    way: Literal["favourite", "plausible", "evenly", "similar", "any", "swapped"]
     hidden: bool
 
 
-ERRORS = (
+IN_CLAIMS = (
     Error(0.53, "favourite", True),
     Error(0.18, "favourite", False),
     Error(0.1, "plausible", True),
@@ -37,25 +38,38 @@ ERRORS = (
     Error(0.01, "swapped", False),
 )
 
+IN_GRAPHS = (
+    Error(0.5, "evenly", False),
+    Error(0.15, "evenly", True),
+    Error(0.05, "plausible", False),
+    Error(0.1, "favourite", False),
+    Error(0.1, "favourite", True),
+    Error(0.04, "similar", True),
+    Error(0.04, "any", True),
+    Error(0.01, "swapped", True),
+    Error(0.01, "swapped", False),
+)
+"""What gets stored by mistake is more often a mix-up than a good guess."""
+
 _FAVOURITES = 10
 _OPTIONS = 1024
 _TEMPERATURE = 2
 
 
 def errors(
-    graph: Graph, less: Graph, facts: Ids, rival: Embedding, rng: np.random.Generator
-) -> tuple[Ids, Ids]:
-    """Return about one false claim for each of `facts`, of the same relation, and its place in `ERRORS`.
+    graph: Graph, less: Graph, facts: Ids, mix: Sequence[Error], rival: Embedding, rng: np.random.Generator
+) -> Ids:
+    """Return about one false claim for each of `facts`, of the same relation.
 
     Args:
         less: The graph less `facts`.
         rival: A model that takes no part in verdicts. Errors drawn from one that does would teach the
             fusion to distrust it.
     """
-    kinds = rng.choice(len(ERRORS), len(facts), p=[error.share for error in ERRORS]).astype(np.int32)
+    kinds = rng.choice(len(mix), len(facts), p=[error.share for error in mix]).astype(np.int32)
     ways, hidden = (
-        np.array([error.way for error in ERRORS])[kinds],
-        np.array([e.hidden for e in ERRORS])[kinds],
+        np.array([error.way for error in mix])[kinds],
+        np.array([e.hidden for e in mix])[kinds],
     )
     wrong = np.where(hidden[:, None], facts, alike(less.triples, facts[:, 1], rng))
     constraints = Constraints(less)
@@ -64,9 +78,10 @@ def errors(
     in_tail = rng.random(len(facts)) < np.clip(
         (3 * shape.heads + 1) / (3 * shape.heads + shape.tails + 2), 0.1, 0.9
     )
+    in_tail = np.where(ways == "evenly", np.arange(len(facts)) % 2 == 0, in_tail)
     # A value that is new to the relation gets a wrong one that is new too, or novelty would pass for truth.
     novel = np.where(in_tail, setting.other_heads, setting.other_tails) == 0
-    ways[novel & np.isin(ways, ("favourite", "plausible"))] = "similar"
+    ways[novel & np.isin(ways, ("favourite", "plausible", "evenly"))] = "similar"
     wrong[ways == "swapped"] = wrong[ways == "swapped", ::-1]
     for side in (0, 2):
         favourite, plausible, similar, anything = (
@@ -75,6 +90,8 @@ def errors(
         wrong[favourite, side] = _favourites(graph, constraints, rival, wrong[favourite], side, rng)
         wrong[plausible] = rival.corrupt(graph, wrong[plausible], side, _TEMPERATURE, rng)
         wrong[anything, side] = rng.choice(less.owners, anything.sum())
+        evenly = (ways == "evenly") & (in_tail == bool(side))
+        wrong[evenly, side] = _holders(constraints, 2 * wrong[evenly, 1] + side // 2, rng)
         right = wrong[:, side].copy()
         for _ in range(5):
             wrong[similar, side] = _similar(less, constraints, right[similar], rng)
@@ -82,7 +99,7 @@ def errors(
             again = novel[similar] & ((around.other_heads if side else around.other_tails) > 0)
             similar[similar] = again | graph.contains(wrong[similar])
     usable = connected(less, wrong) & ~graph.contains(wrong)
-    return wrong[usable], kinds[usable]
+    return wrong[usable]
 
 
 def _favourites(
@@ -108,8 +125,13 @@ def _favourites(
 def _similar(graph: Graph, constraints: Constraints, entities: Ids, rng: np.random.Generator) -> Ids:
     """Draw for each entity one that has an edge with the label of one of its own."""
     offsets = graph.edges.offsets
-    labels = graph.edges.labels[rng.integers(offsets[entities], offsets[entities + 1])]
-    drawn = entities.copy()
+    return _holders(
+        constraints, graph.edges.labels[rng.integers(offsets[entities], offsets[entities + 1])], rng
+    )
+
+
+def _holders(constraints: Constraints, labels: Ids, rng: np.random.Generator) -> Ids:
+    drawn = labels.copy()
     for label in np.unique(labels).tolist():
         drawn[labels == label] = rng.choice(constraints.holders(label), (labels == label).sum())
     return drawn

@@ -51,6 +51,7 @@ class Structure:
         self.voice = Voice(graph, wording)
         self.values = Values(self.constraints, self.words, self.voice)
         self._fusion = section(arrays, "fusion")
+        self._stored = section(arrays, "stored") or self._fusion
         self._checker, self._narrator = (
             Checker(self.constraints, self.voice),
             Narrator(self.rules, self.voice),
@@ -143,11 +144,18 @@ class Structure:
     def _crossed(self, rows: Ids) -> LogOdds:
         return self._learned(self._measure(rows, np.ones(len(rows), bool)))
 
+    def _models(self, features: Floats) -> list[tuple[Arrays, NDArray[np.bool_]]]:
+        """Return the trees for new claims and those for stored facts, each with its rows."""
+        crossed = features[:, COLUMN["cross-fitted"]] > 0
+        return [(self._fusion, ~crossed), (self._stored, crossed)]
+
     def _learned(self, measured: Measured) -> LogOdds:
         """Return the log-odds of the learned signals; NaN where the graph has nothing to go on."""
         setting, features = measured.setting, measured.features
         if self.calibrated:
-            log_odds = scoring.score(self._fusion, measured.rows[:, 1], features)
+            log_odds = np.zeros(len(features))
+            for model, own in self._models(features):
+                log_odds[own] = scoring.score(model, measured.rows[own, 1], features[own])
             # Stored facts between the same two entities are often copies of one statement, right or wrong.
             restated = (setting.stored > 0) & (features[:, COLUMN["path best of length 1"]] > 0.1)
             log_odds -= restated * 0.95 * np.maximum(log_odds - _RESTATED, 0)
@@ -211,7 +219,10 @@ class Structure:
         leaning = np.flatnonzero(among & (np.abs(log_odds) > 0.5)).tolist()
         # Points for a claim come before those against it.
         places = [p for p in leaning if not points[p] or points[p][min(sides[p], 0)].side != sides[p]]
-        shares = trees.contributions(self._fusion, measured.features[places])
+        features = measured.features[places]
+        shares = np.zeros((len(places), features.shape[1] + 1))
+        for model, own in self._models(features):
+            shares[own] = trees.contributions(model, features[own])
         by_embedding = shares[:, : len(Embedding.FEATURES)].sum(axis=1) / shares.sum(axis=1) > 0.5
         degrees = np.minimum(measured.setting.head_degree, measured.setting.tail_degree)
         for place, embedding in zip(places, by_embedding.tolist(), strict=True):

@@ -101,7 +101,8 @@ class Narrator:
                 words = f"{premise}; such a {way} goes with {relation} in {counted} of {cases:,} cases"
             else:
                 others = "of that type" if rule.type >= 0 else f"that {voice.predicate(rule.first, rule.end)}"
-                known = f" (and have a known {voice.relation(rule.label >> 1)})" if side < 0 else ""
+                implied = side > 0 or rule.first == rule.label
+                known = "" if implied else f" (and {voice.predicate(rule.label, -1)})"
                 then = voice.predicate(rule.label, rule.constant, count != 1)
                 words = f"{premise}, and {counted} of {cases:,} others {others}{known} {then}"
             yield Point(side, reason, sentence(words), (RulePath(text, confidence, support, facts),))

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.graph.index import Arrays, Ids
-from kgagent.progress import task
 from kgagent.rules.walks import Floats
 from kgagent.verify import logistic, trees
 from kgagent.verify.logistic import Terms
@@ -24,8 +23,7 @@ def fit(rows: Ids, features: Floats, labels: NDArray[np.bool_]) -> Arrays:
         return {}
     drawn = lots(rows) // (2 * FOLDS)
     folds = np.where(drawn % 6, -1, 0) if len(rows) > _PLENTY else drawn % 4
-    with task("Calibrating"):
-        arrays = trees.fit(features, labels, folds, weights=weights)
+    arrays = trees.fit(features, labels, folds, weights=weights)
     held = folds >= 0
     relations, features, labels, weights = rows[held, 1], features[held], labels[held], weights[held]
     log_odds = trees.out_of_fold(arrays, features, folds[held])

@@ -17,14 +17,14 @@ from kgagent.embeddings import Embedding, train
 from kgagent.graph.index import Arrays, Graph, Ids, patched
 from kgagent.progress import task
 from kgagent.rules import Rules, mine
-from kgagent.rules.walks import Floats
+from kgagent.rules.walks import Floats, in_threads
 from kgagent.settings import Effort
 from kgagent.verify.prediction import fit_blend, held_out
 from kgagent.verify.sections import prefixed
 from kgagent.verify.structure import drift, examples, scoring
 from kgagent.verify.structure.folds import FOLDS, lots
 from kgagent.verify.structure.peers import Words, index_words
-from kgagent.verify.structure.signals import Gauge
+from kgagent.verify.structure.signals import COLUMN, Gauge
 
 log = logging.getLogger(__name__)
 
@@ -32,18 +32,30 @@ _FACTS_A_ROUND = {"fast": 3_000, "normal": 8_000, "best": 30_000}
 _SMALL = 40_000  # Below this many facts, each of them is needed as an example.
 
 
+_IN_CLAIMS, _IN_GRAPHS = 1, 2
+
+
 class Lesson(NamedTuple):
-    """Measured claims. `errors` is each one's place in `examples.ERRORS`, or -1 for a fact."""
+    """Measured claims. Each of `kinds` is 0 for a fact, else the sort of error that it is."""
 
     rows: Ids
     features: Floats
-    errors: Ids
+    kinds: Ids
 
 
 def build(graph: Graph, effort: Effort = "normal") -> Arrays:
     """Return every model of a graph that has at least one fact."""
     arrays, lesson = study(graph, effort)
-    fusion = scoring.fit(lesson.rows, lesson.features, lesson.errors < 0) if lesson else {}
+    fusion: Arrays = {}
+    if lesson:
+        crossed = lesson.features[:, COLUMN["cross-fitted"]] > 0
+        parts = lesson.kinds != _IN_GRAPHS, crossed & (lesson.kinds != _IN_CLAIMS)
+        with task("Calibrating"):
+            fusion, stored = in_threads(
+                lambda part: scoring.fit(lesson.rows[part], lesson.features[part], lesson.kinds[part] == 0),
+                parts,
+            )
+        arrays |= prefixed("stored", stored)
     if not fusion:
         log.warning(
             "The graph has too few connected facts to calibrate on (it takes about %d), so only its "
@@ -104,9 +116,16 @@ class _Examiner(NamedTuple):
         facts = examples.thinned(held[examples.connected(less, held)], _FACTS_A_ROUND[self.effort], rng)
         # A small graph has few facts to learn from, but no lack of errors.
         sources = np.tile(facts, (2 if len(self.graph) < _SMALL / 4 else 1, 1))
-        wrong, kinds = examples.errors(self.graph, less, sources, self.rival(), rng)
-        rows = np.concatenate([facts, wrong])
+        mixes = (examples.IN_CLAIMS, examples.IN_GRAPHS)[: 1 + crossed]
+        parts = [
+            facts,
+            *(examples.errors(self.graph, less, sources, mix, self.rival(), rng) for mix in mixes),
+        ]
+        rows, kinds = (
+            np.concatenate(parts),
+            np.repeat(np.arange(len(parts), dtype=np.int32), list(map(len, parts))),
+        )
         measured = Gauge(less, rules, self.words).measure(
             rows, embedding.features, np.full(len(rows), crossed)
         )
-        return Lesson(rows, measured.features, np.concatenate([np.full(len(facts), -1, np.int32), kinds]))
+        return Lesson(rows, measured.features, kinds)
