@@ -1,5 +1,6 @@
 """The command line. Exit 0: ran. 1: ran, but some rows or a stage failed. 2: could not run."""
 
+import gc
 import os
 import sys
 
@@ -22,6 +23,9 @@ app.add_typer(rules.app, name="rules")
 
 
 def main() -> None:
+    # A batch makes millions of small objects and hardly any cycles. At its default rate, the
+    # collector took a fifth of `verify`.
+    gc.set_threshold(200_000, 20, 20)
     console.listen()
     try:
         app(prog_name="kgagent")
