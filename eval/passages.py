@@ -7,10 +7,10 @@ from kgagent.claims import Claim
 KINDS = {"+": "stated", "-": "contradicted", "<": "reversed", "?": "not stated"}
 
 
-def plain_claims(file: Path = Path(__file__).with_suffix(".txt")) -> list[Claim]:
+def plain_claims() -> list[Claim]:
     """Return each claim with its passage as `text`, and its kind in `extra`."""
     claims = []
-    for block in file.read_text("utf-8").split("\n\n")[1:]:
+    for block in Path(__file__).with_suffix(".txt").read_text("utf-8").split("\n\n")[1:]:
         lines = block.splitlines()
         text = "\n".join(line for line in lines if line[0] not in KINDS)
         for line in lines:
