@@ -5,13 +5,13 @@ from pathlib import Path
 from kgagent.errors import InputError
 from kgagent.llm.cache import Cache
 from kgagent.llm.local import LocalLLM
-from kgagent.llm.model import LLM, ReplyError, Usage
+from kgagent.llm.model import LLM, NoReplyError, ReplyError, Usage
 from kgagent.llm.remote import RemoteLLM
 from kgagent.llm.servers import CompatibleLLM
 from kgagent.llm.templates import render
 from kgagent.settings import Settings
 
-__all__ = ["LLM", "LocalLLM", "RemoteLLM", "ReplyError", "Usage", "open_llm", "render"]
+__all__ = ["LLM", "LocalLLM", "NoReplyError", "RemoteLLM", "ReplyError", "Usage", "open_llm", "render"]
 
 
 def open_llm(settings: Settings, cache: Path | None = None) -> LLM | None:

@@ -26,6 +26,10 @@ class ReplyError(ModelError):
     """One call gave nothing usable. Others may still succeed, unlike after any other `ModelError`."""
 
 
+class NoReplyError(ReplyError):
+    """The server timed out or answered with an error, which is an outage if it goes on."""
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """`calls` reached the model; `cached` ones did not, and cost no tokens."""

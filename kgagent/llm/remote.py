@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from kgagent.errors import ModelError
 from kgagent.llm.cache import Cache
-from kgagent.llm.model import LLM, ReplyError, Request, Usage
+from kgagent.llm.model import LLM, NoReplyError, ReplyError, Request, Usage
 from kgagent.settings import Settings
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ class RemoteLLM(LLM):
         self._model = model
         self._timeout = settings.llm_timeout
         self._slots = threading.BoundedSemaphore(self.concurrency)
-        self._probing = threading.RLock()
-        self._plain: bool | None = None
+        self._starting = threading.RLock()
+        self._plain = False
 
     @cached_property
     def chat_model(self) -> "BaseChatModel":
@@ -53,6 +53,7 @@ class RemoteLLM(LLM):
     def explain(self, error: Exception) -> ModelError:
         """Word a failure of `chat_model`. It is a `ReplyError` unless later calls would fail too."""
         from langchain_core.exceptions import ModelConnectionError, ModelTimeoutError
+        from openai import ContentFilterFinishReasonError, LengthFinishReasonError
 
         status, said = _status(error), _one_line(error)
         if status in (401, 403):
@@ -66,10 +67,12 @@ class RemoteLLM(LLM):
                 "Check your plan or lower KGAGENT_LLM_CONCURRENCY, then run again."
             )
         if isinstance(error, ModelTimeoutError | TimeoutError):
-            return ReplyError(f"No reply within {self._timeout:g} s; KGAGENT_LLM_TIMEOUT allows more.")
+            return NoReplyError(f"No reply within {self._timeout:g} s; KGAGENT_LLM_TIMEOUT allows more.")
         if isinstance(error, ModelConnectionError | ConnectionError):
             return self._unreachable()
-        return ReplyError(f"HTTP {status}: {said}" if status else said)
+        if isinstance(error, LengthFinishReasonError | ContentFilterFinishReasonError):
+            return ReplyError("The reply was cut short or filtered.")
+        return NoReplyError(f"HTTP {status}: {said}" if status else said)
 
     def _unreachable(self) -> ModelError:
         return ModelError(f"Cannot reach {self.name}. Check the server and its address, or use --llm none.")
@@ -98,20 +101,18 @@ class RemoteLLM(LLM):
         return str(reply.text)
 
     def _send(self, request: Request) -> "AIMessage":
-        # Calls go one at a time until one has shown what the server accepts.
-        with self._probing:
-            if self._plain is None:
-                options = self._options(request)
-                try:
-                    reply = self._invoke(request, options)
-                    self._plain = False
-                except Exception as error:
-                    if not options or _status(error) not in (400, 422):
-                        raise
-                    reply = self._invoke(request, {})
-                    self._plain = True
-                return reply
-        return self._invoke(request, {} if self._plain else self._options(request))
+        """Call with the options, unless the server has turned out to refuse them."""
+        with self._starting:  # One thread imports LangChain and makes the client.
+            _ = self.chat_model
+        options = {} if self._plain else self._options(request)
+        try:
+            return self._invoke(request, options)
+        except Exception as error:
+            if not options or _status(error) not in (400, 422):
+                raise
+        reply = self._invoke(request, {})
+        self._plain = True
+        return reply
 
     def _options(self, request: Request) -> dict[str, Any]:
         """What helps where it is accepted. Reasoning models refuse a temperature, some servers a schema."""

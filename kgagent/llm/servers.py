@@ -64,7 +64,7 @@ class CompatibleLLM(RemoteLLM):
         return httpx2.Client(event_hooks=hooks, trust_env=not self._loopback, timeout=self._timeout)
 
     def _served(self) -> str:
-        with self._probing:
+        with self._starting:
             self._model = self._model or self._only_model()
             return self._model
 

@@ -19,7 +19,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from kgagent import progress
 from kgagent.errors import KgagentError, ModelError
 from kgagent.graph.wording import Wording
-from kgagent.llm import LLM, LocalLLM, ReplyError, render
+from kgagent.llm import LLM, LocalLLM, NoReplyError, ReplyError, render
 from kgagent.llm.screening import gives_orders
 from kgagent.verdicts import Quote, Reason
 from kgagent.verify.citations import Entails, Exhibit, borne_out, checked, clip, evidence, screened, text_of
@@ -58,7 +58,7 @@ OPINION = Weight(0.3, 0.3, limit=1.2)
 _CPU_BUDGET, _GPU_BUDGET, _API_BUDGET = 50, 1000, 200
 _LOCAL_PASSAGES, _LOCAL_LENGTH = 3, 900
 _API_PASSAGES = 8
-_FAILURES_IN_A_ROW = 5
+_FAILURES_IN_A_ROW = 4
 
 
 class Case(NamedTuple):
@@ -165,7 +165,7 @@ class Judge:
                 ruling = self._read(self.llm, case) if isinstance(self.llm, LocalLLM) else self._reason(case)
             except ReplyError as error:
                 problems.append(error)
-                streak += 1
+                streak = streak + 1 if isinstance(error, NoReplyError) else 0
                 if streak >= _FAILURES_IN_A_ROW:
                     self.stopped = (
                         f"{self.llm.name} failed {_FAILURES_IN_A_ROW} times in a row. {error} "
@@ -188,6 +188,7 @@ class Judge:
                     rulings.append(call.result())
                     advance(1)
         finally:
+            # Calls in flight are paid for, so even an interrupted run waits to cache them.
             pool.shutdown(cancel_futures=True)
         self.failed = len(problems)
         if problems and not self.stopped:

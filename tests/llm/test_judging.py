@@ -141,14 +141,15 @@ def test_orders_are_told_from_prose(text, orders):
 
 
 def test_a_bad_reply_costs_one_row(server, judge, caplog):
-    server.script(judges(), says("I cannot help."), judges(confidence=7), judges())
+    refusals = [says("I cannot help.")] * 4 + [says("{", finish="length")] * 4
+    server.script(judges(), *refusals, judges(confidence=7), judges())
     judging = judge()
-    found = judging.judge([case(tail=tail) for tail in "ABCD"])
-    assert np.isnan(found.log_odds).tolist() == [False, True, True, False]
-    assert (judging.stopped, judging.failed) == (None, 2) and "2 claims" in caplog.text
+    found = judging.judge([case(tail=tail) for tail in "ABCDEFGHIJK"])
+    assert np.isnan(found.log_odds).tolist() == [False, *[True] * 9, False]
+    assert (judging.stopped, judging.failed) == (None, 9) and "9 claims" in caplog.text
 
 
-@pytest.mark.parametrize(("failure", "calls"), [(fails(401), 2), (says("junk"), 6)])
+@pytest.mark.parametrize(("failure", "calls"), [(fails(401), 2), (fails(500), 1 + 4 * 4)])
 def test_a_lasting_failure_stops_the_calls_and_keeps_the_work(server, judge, failure, calls):
     server.script(judges())
     server.default = failure
