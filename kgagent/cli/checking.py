@@ -172,13 +172,15 @@ def predict(
     json: options.Json = False,
 ) -> None:
     """Rank the tails, or heads, that the graph most likely lacks."""
+    shown = False
     with options.opened(workspace) as agent:
         for one in agent.predict(
             None if head == "?" else head, relation, None if tail == "?" else tail, limit=limit
         ):
             if json:
                 console.dump(asdict(one))
-            else:
+            elif one.probability >= 0.005 or not shown:
+                shown = True
                 display.say(f"{one.probability:.2f}  {one.name}")
                 display.say(one.explanation, 6, dim=True)
 

@@ -199,6 +199,7 @@ class Judge:
 
     def estimate(self, cases: Sequence[Case]) -> str:
         """Say what judging these would cost if nothing were cached, at four characters a token."""
+        claims = f"{len(cases):,} claim{'s' * (len(cases) != 1)}"
         if isinstance(self.llm, LocalLLM):
             questions = [
                 _question(claim, _shortlist(case.passages))
@@ -206,9 +207,9 @@ class Judge:
                 for claim in self._wordings(case.linked)
             ]
             size = sum(map(len, questions))
-            return f"{len(cases):,} claims: {len(questions):,} calls, about {size // 4:,} tokens."
+            return f"{claims}, in about {size // 4:,} tokens."
         size = sum(len(_instructions(case) + self._prompt(case, _exhibits(case))) for case in cases)
-        return f"{len(cases):,} claims: one or two calls each, about {size // 4:,} tokens in for the first."
+        return f"{claims}: one or two calls each, about {size // 4:,} tokens in for the first."
 
     def _sentence(self, linked: Linked) -> str:
         return self._wording.sentence(linked.head.name, linked.relation, linked.tail.name)
@@ -350,7 +351,7 @@ def _unstated(linked: Linked, claim: str, read: Sequence[Exhibit]) -> Point:
         sentence = f"The language model does not find in the source that {claim}."
         return Point(-1, "not in source", sentence, evidence(read[:2], 0))
     sentence = f"In the language model's opinion, the passages found do not show that {claim}."
-    return Point(-1, "weak evidence", sentence)
+    return Point(0, "no evidence", sentence)
 
 
 def _opinion(logit: float, claim: str) -> _Ruling:
