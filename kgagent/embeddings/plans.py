@@ -77,7 +77,7 @@ class Plan(NamedTuple):
     @classmethod
     def resumed(cls, arrays: Arrays, graph: Graph) -> "Plan":
         """Return the plan for going on with stored vectors, on the graph as it is now."""
-        effort = list(_SIZES)[int(arrays["plan"][1]) if len(arrays["plan"]) == 2 else 1]
+        effort = list(_SIZES)[int(arrays["plan"][1])]
         return cls.choose(graph, effort, model_name(arrays))._replace(width=arrays["entities"].shape[1])
 
 

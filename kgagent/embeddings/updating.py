@@ -26,8 +26,9 @@ _LARGE = 0.1
 _ANCHOR = 100
 """An entity or relation with this many facts for each changed one is an anchor: it stays where it is."""
 
-_PACES = (1.3, 1.0, 0.65, 0.3)
-_REPLAYS = 4
+_FEW = 100
+"""In a change of fewer facts, the others' replays restrain little: each gets more, and smaller steps."""
+
 _CANDIDATES = 192
 
 
@@ -128,7 +129,9 @@ class Revision:
         changed = Links.of(np.concatenate([added, removed]))
         degrees = np.diff(graph.edges.offsets)
         focus, changes = np.unique(changed.entities, return_counts=True)
-        replay = _around(graph, focus, changes * (0 if large else _REPLAYS), rng)
+        few = len(added) + len(removed) < _FEW
+        self._paces, replays = ((0.7, 0.5, 0.35, 0.15), 16) if few else ((1.3, 1.0, 0.65, 0.3), 4)
+        replay = _around(graph, focus, changes * (0 if large else replays), rng)
         if large or not len(graph):
             read = np.arange(len(degrees))
             self._pool = Candidates(read, np.zeros(len(read), np.float32))
@@ -189,8 +192,8 @@ class Revision:
         if not queries.size:
             return
         batches = -(-queries.size // 256)
-        with task("Updating embeddings", len(_PACES) * batches) as advance:
-            for pace in _PACES:
+        with task("Updating embeddings", len(self._paces) * batches) as advance:
+            for pace in self._paces:
                 for chosen in np.array_split(self._rng.permutation(queries.size), batches):
                     drawn, log_weights = sampler.draw()
                     rivals = Candidates(
