@@ -8,7 +8,7 @@ demo: .venv/ready
 	@echo "\nFirst put kgagent on your path: . $(BIN)/activate"
 
 test: lint
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/ready
 	$(BIN)/ruff check .
