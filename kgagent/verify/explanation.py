@@ -13,6 +13,7 @@ SURE = 0.99
 
 _NOTHING = Point(0, "no evidence", "Nothing was found for or against it.")
 _NOWHERE = Point(0, "no evidence", "There is no graph, document or text to check it against.")
+_SIDES = "For it", "Against it"
 _LIKE_LABELS = {
     1: Point(1, "inferred", "No one rule or passage shows it, but most labelled claims like it were true."),
     -1: Point(
@@ -84,7 +85,7 @@ def explained(claim: Weighed, settings: Settings) -> Verdict:
             *[p for p in ours if p is not lead and (p.firm or (p not in own and _telling(p, claim)))][:1],
         ]
         if doubt := next((point for point in theirs if _telling(point, claim)), None):
-            shown.append(_led("Against it: " if side > 0 else "For it: ", doubt))
+            shown.append(_led(f"{_SIDES[side > 0]}: ", doubt))
     else:
         outcome = "uncertain"
         reason, shown = _undecided(pro, con, claim.notes, probability)
@@ -150,17 +151,26 @@ def _undecided(
 ) -> tuple[Reason, list[Point]]:
     if notes and notes[0].reason == "ambiguous entity":
         return "ambiguous entity", list(notes[:3])
-    if pro and con:
-        both = [_led("For it: ", pro[0]), _led("Against it: ", con[0])]
-        reason: Reason = "mixed evidence" if pro[0].evidence and con[0].evidence else "weak evidence"
-        return reason, both if probability >= 0.5 else both[::-1]
-    if points := pro or con:
-        lead = _led(
-            "For it, but not enough to decide: " if pro else "Against it, but not enough to decide: ",
-            points[0],
+    ours, theirs = (pro, con) if probability >= 0.5 else (con, pro)
+    for_ours, for_theirs = _SIDES if probability >= 0.5 else _SIDES[::-1]
+    if ours and theirs and theirs[0].evidence:
+        reason: Reason = "mixed evidence" if ours[0].evidence else "weak evidence"
+        return reason, [_led(f"{for_ours}: ", ours[0]), _led(f"{for_theirs}: ", theirs[0])]
+    if ours:
+        quoted = [point for point in ours[1:2] if any(isinstance(item, Quote) for item in point.evidence)]
+        return "weak evidence", [
+            _led(f"{for_ours}, but not enough to decide: ", ours[0]),
+            *quoted,
+            *notes[:1],
+        ]
+    if theirs:
+        lean = (
+            "true, but nothing found shows it"
+            if probability >= 0.5
+            else "false, but nothing found rules it out"
         )
-        quoted = [point for point in points[1:2] if any(isinstance(item, Quote) for item in point.evidence)]
-        return "weak evidence", [lead, *quoted, *notes[:1]]
+        opening = [Point(0, "weak evidence", f"It is more likely {lean}.")] if probability != 0.5 else []
+        return "weak evidence", [*opening, _led(f"{for_theirs}: ", theirs[0]), *notes[:1]]
     return "no evidence", list(notes[:3])
 
 

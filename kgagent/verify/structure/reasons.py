@@ -99,6 +99,11 @@ class Narrator:
                 way = "chain" if len(facts) > 1 else "link"
                 relation = voice.relation(rule.label >> 1)
                 words = f"{premise}; such a {way} goes with {relation} in {counted} of {cases:,} cases"
+            elif rule.label & 1 and rule.first == rule.label and rule.type < 0 and rule.end >= 0:
+                values = (
+                    f"{voice.entity(rule.end)}'s {cases:,} other values for {voice.relation(rule.label >> 1)}"
+                )
+                words = f"{premise}, and {voice.entity(rule.constant)} shares {counted} of {values}"
             else:
                 others = "of that type" if rule.type >= 0 else f"that {voice.predicate(rule.first, rule.end)}"
                 implied = side > 0 or rule.first == rule.label
