@@ -48,3 +48,8 @@ def kgagent_command(tmp_path):
         return subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True, timeout=500)
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Compressed bytes hold the time, and parallel workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
