@@ -22,7 +22,8 @@ def teach(
     llm: options.Llm = None,
     llm_budget: options.Budget = None,
     who: options.Who = None,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Learn from labelled claims how far to trust each signal."""
     with options.opened(workspace, llm=llm, llm_budget=llm_budget) as agent:
@@ -40,7 +41,8 @@ def accept(
     ] = False,
     why: options.Why = "",
     who: options.Who = None,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Add facts and update the models.
 
@@ -59,7 +61,8 @@ def remove(
     workspace: options.Workspace,
     why: options.Why = "",
     who: options.Who = None,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Remove facts and unlearn them. Of a file of verdicts, the refuted rows are removed."""
     with options.opened(workspace) as agent:

@@ -27,7 +27,8 @@ def init(
     names: options.Names = None,
     docs: options.Docs = None,
     effort: Annotated[options.Effort, typer.Option(help="How long to train the graph's models.")] = "normal",
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Build a workspace from a graph, documents or both."""
     started = time.monotonic()
@@ -68,7 +69,8 @@ def verify(
     accept: Annotated[
         bool, typer.Option("--accept", help="Add the supported claims to the workspace.")
     ] = False,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Give each claim of a file a verdict, with its evidence."""
     from kgagent import formats
@@ -78,7 +80,7 @@ def verify(
     options.checked_report(report)
     if accept and not workspace:
         raise InputError("--accept needs a workspace to add to. Give one with -w.")
-    formats.read_claims(str(claims), layout or formats.Layout())  # Fail now, not after building a graph.
+    formats.read_claims(str(claims), layout)  # Fail now, not after building a graph.
     if keep:
         formats.check_kept_path(str(claims), keep)
     resume = output and output.with_name(f"{output.name}.partial")
@@ -107,7 +109,7 @@ def verify(
             problems += [verdict.explanation for verdict in verdicts if verdict.verdict == "error"]
     summary = run.summary
     if keep:
-        formats.write_kept(str(claims), layout or formats.Layout(), kept, keep)
+        formats.write_kept(str(claims), layout, kept, keep)
     if report:
         agent.report(held, report, summary=summary)
     if resume and not summary.failures:
@@ -191,14 +193,15 @@ def report(
     verdicts: Annotated[Path, typer.Argument(help="A file that `verify` or `audit` wrote.")],
     output: Annotated[Path, typer.Option("--output", "-o", help=".html or .md.")],
     workspace: options.AnyWorkspace = None,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Turn verdicts into a report. With their workspace, it shows names and the quotes in context."""
     from kgagent import formats
 
     options.refuse_overwrite([output], [verdicts])
     with options.opened(workspace) as agent:
-        agent.report(formats.read_verdicts(verdicts, layout or formats.Layout()), output)
+        agent.report(formats.read_verdicts(verdicts, layout), output)
     console.note(f"Wrote {output}.")
 
 

@@ -35,7 +35,8 @@ def resolve(
         list[str] | None, typer.Option(metavar="RELATION=KIND", help="single, set, number or label.")
     ] = None,
     workspace: options.AnyWorkspace = None,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Infer the truth where providers disagree, and how reliable each one is."""
     kinds = options.pairs("--kind", kind, "author=set")
@@ -59,7 +60,8 @@ def review(
     workspace: options.Workspace,
     claims: Annotated[Path | None, typer.Argument(help="Default: the stored facts.")] = None,
     who: options.Who = None,
-    layout: "kgagent.Layout | None" = None,
+    *,
+    layout: "kgagent.Layout",
 ) -> None:
     """Label the claims that would teach most, one key each. Every decision is saved at once."""
     if not sys.stdin.isatty():

@@ -29,8 +29,10 @@ def taught(desk: Desk, labelled: Source, layout: Layout | None, who: str | None)
     lessons, problems = _lessons(cascade, claims, desk.referee(cascade) if desk.names_llm else None)
 
     def change() -> Change | None:
+        if not lessons:
+            return None
         fusion = fitted(desk.workspace, desk.knowledge().snapshot, lessons)
-        return Change("teach", labels=lessons, fusion=fusion) if lessons else None
+        return Change("teach", labels=lessons, fusion=fusion)
 
     receipt = replace(desk.write(change, who), problems=problems)
     if lessons and not desk.knowledge().snapshot.fusion:

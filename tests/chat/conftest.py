@@ -28,12 +28,6 @@ def workspace(built, tmp_path):
 
 
 @pytest.fixture
-def agent(workspace):
-    with Agent.open(workspace, llm=None) as agent:
-        yield agent
-
-
-@pytest.fixture
 def chat(workspace, monkeypatch, capsys):
     """Run one sitting with these lines piped in, and return its output on one line."""
 
