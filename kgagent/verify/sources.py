@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent import progress
-from kgagent.errors import InputError, KgagentError, ModelError
+from kgagent.errors import InputError, KgagentError, ModelError, WorkspaceError
 from kgagent.graph.index import Graph
 from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
 from kgagent.verdicts import Quote, Verdict
 from kgagent.verify.findings import Findings, Linked
-from kgagent_retrieval import Added, Check, Document, Library, RetrievalError, SourceError, is_web, link
 
 if TYPE_CHECKING:
     from kgagent.verify.text import Reading
+    from kgagent_retrieval import Added, Check, Document, Library
     from kgagent_retrieval.fetching import Fetcher
     from kgagent_retrieval.wikipedia import Wikipedia
 
@@ -28,23 +28,34 @@ _MORE_PASSAGES = 4
 
 
 class Sources:
-    """Nothing is opened, loaded or fetched before a claim needs it."""
+    """Nothing is imported, opened, loaded or fetched before a claim needs it."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.library = Library(folder, encoder=settings.encoder, task=progress.task)
+        self._folder = folder
         self._settings = settings
+
+    @cached_property
+    def library(self) -> "Library":
+        from kgagent_retrieval import Library
+
+        return Library(self._folder, encoder=self._settings.encoder, task=progress.task)
 
     @property
     def searchable(self) -> bool:
         """Whether a claim with no text of its own has anything to be read against."""
-        return bool(self._settings.wikipedia) or (self.library.folder.exists() and len(self.library) > 0)
+        if self._settings.wikipedia or not self._folder.exists():
+            return bool(self._settings.wikipedia)
+        with _as(WorkspaceError):
+            return len(self.library) > 0
 
-    def add(self, paths: Any, encoding: str) -> Added:
+    def add(self, paths: Any, encoding: str) -> "Added":
         with _as(InputError):
             return self.library.add(paths, encoding=encoding)
 
-    def document(self, source: str) -> Document:
+    def document(self, source: str) -> "Document":
         """Return the document that a claim names, or raise InputError."""
+        from kgagent_retrieval import SourceError, is_web
+
         with _as(InputError):
             try:
                 return self.library.find(source)
@@ -65,20 +76,17 @@ class Sources:
 
     def search(self, claim: Linked, query: str) -> list[Quote]:
         """Return more passages for a claim. One that names its source gets them from there alone."""
+        from kgagent_retrieval import link
+
         if claim.claim.text:
             return []
-        own = claim.claim.source or not len(self.library)
-        within = [document.id for document in self._given(claim)] if own else None
+        with _as(ModelError):
+            own = claim.claim.source or not len(self.library)
+            within = [document.id for document in self._given(claim)] if own else None
+            found = self.library.search(query, within=within, limit=_MORE_PASSAGES, dense=True)
         return [
-            Quote(
-                one.document.id,
-                one.start,
-                one.end,
-                one.text,
-                link(one.document, one.start, one.end),
-                "neutral",
-            )
-            for one in self.library.search(query, within=within, limit=_MORE_PASSAGES, dense=True)
+            Quote(p.document.id, p.start, p.end, p.text, link(p.document, p.start, p.end), "neutral")
+            for p in found
         ]
 
     def entails(self, premise: str, sentence: str) -> float:
@@ -88,15 +96,18 @@ class Sources:
     def cite(self, verdicts: Iterable[Verdict]) -> None:
         """Remember what was quoted, for `recheck`."""
         quotes = (item for verdict in verdicts for item in verdict.evidence if isinstance(item, Quote))
-        self.library.cite((quote.document, quote.text) for quote in quotes if quote.document)
+        with _as(WorkspaceError):
+            self.library.cite((quote.document, quote.text) for quote in quotes if quote.document)
 
-    def recheck(self) -> list[Check]:
-        return self.library.recheck(self._fetcher)
+    def recheck(self) -> "list[Check]":
+        with _as(WorkspaceError):
+            return self.library.recheck(self._fetcher)
 
     def close(self) -> None:
-        self.library.close()
+        if "library" in vars(self):
+            self.library.close()
 
-    def _given(self, linked: Linked) -> list[Document]:
+    def _given(self, linked: Linked) -> "list[Document]":
         claim = linked.claim
         if claim.sourced:
             return [self.document(claim.source)] if claim.source and not claim.text else []
@@ -128,6 +139,8 @@ class Sources:
 
 @contextmanager
 def _as(kind: type[KgagentError]) -> Iterator[None]:
+    from kgagent_retrieval import RetrievalError
+
     try:
         yield
     except RetrievalError as error:

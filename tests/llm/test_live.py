@@ -48,10 +48,10 @@ def test_a_real_server_generates_within_the_limit(address):
     assert llm.usage.calls == 2 and llm.usage.tokens_in > 0 and llm.usage.tokens_out <= 15
 
 
-def test_a_real_server_accepts_the_judges_request(address, monkeypatch):
+def test_a_real_server_accepts_the_judges_request(address, monkeypatch, caplog):
     monkeypatch.setattr("kgagent.llm.servers._MAX_TOKENS", 200)
     judge = Judge(open_llm(Settings(llm=address, llm_timeout=600)), WORDING)
     found = judge.judge([case(BORN)])
     assert judge.stopped is None and judge.llm.usage.tokens_out > 0
     # A tiny model may not manage the JSON. That has to cost the row its stage, and nothing more.
-    assert np.isnan(found.log_odds[0]) == bool(judge.failed)
+    assert np.isnan(found.log_odds[0]) == ("no usable reply" in caplog.text)

@@ -13,6 +13,8 @@ from kgagent.verify.text.mentions import entity, folded
 Exhibit = Quote | Point
 """A passage, or a finding that rests on the graph."""
 
+Search = Callable[[Linked, str], Sequence[Quote]]
+LookUp = Callable[[str], Sequence[str]]
 Entails = Callable[[str, str], float]
 
 _ENTAILED = 0.9
