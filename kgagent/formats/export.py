@@ -10,15 +10,20 @@ import pyoxigraph as ox
 
 from kgagent import literals
 from kgagent.claims import Claim, Name
-from kgagent.formats import rdf
-from kgagent.formats.files import PathLike, output_kind, replacing
+from kgagent.formats import ontology
+from kgagent.formats.files import RDF_KINDS, PathLike, output_kind, replacing
+from kgagent.formats.rdf import syntax
 from kgagent.formats.writing import RECORD_KINDS, as_text, dumps, record_writer, with_claim_columns
 
-FACT_KINDS = (*RECORD_KINDS, *rdf.RDF_KINDS, "cypher")
-_PREFIXES = {"rdf": rdf.RDF, "rdfs": rdf.RDFS, "skos": rdf.SKOS, "xsd": rdf.XSD} | {
-    "id": rdf.MINTED_ID,
-    "statement": rdf.MINTED_STATEMENT,
-    "field": rdf.MINTED_FIELD,
+FACT_KINDS = (*RECORD_KINDS, *RDF_KINDS, "cypher")
+_PREFIXES = {
+    "rdf": ontology.RDF,
+    "rdfs": ontology.RDFS,
+    "skos": ontology.SKOS,
+    "xsd": ontology.XSD,
+    "id": ontology.MINTED_ID,
+    "statement": ontology.MINTED_STATEMENT,
+    "field": ontology.MINTED_FIELD,
 }
 _DATATYPES = {
     "integer": r"[+-]?\d+",
@@ -46,7 +51,7 @@ def write_facts(path: PathLike, facts: Iterable[Claim], names: Mapping[str, Name
         if kind == "cypher":
             stream.writelines(f"{line};\n".encode() for line in _cypher(facts, names))
         else:
-            ox.serialize(_triples(facts, names), stream, rdf.syntax(kind), prefixes=_PREFIXES)
+            ox.serialize(_triples(facts, names), stream, syntax(kind), prefixes=_PREFIXES)
 
 
 def _record(fact: Claim, names: Mapping[str, Name]) -> dict[str, Any]:
@@ -65,10 +70,10 @@ def _details(fact: Claim) -> dict[str, Any]:
 
 def rdf_node(id: str) -> ox.NamedNode:
     """Return an id as it is if it is an IRI, else an IRI from which it can be read back."""
-    if not id.startswith((rdf.MINTED_ID, rdf.MINTED_STATEMENT)):
+    if not id.startswith((ontology.MINTED_ID, ontology.MINTED_STATEMENT)):
         with suppress(ValueError):
             return ox.NamedNode(id)
-    return ox.NamedNode(rdf.MINTED_ID + quote(id, safe=""))
+    return ox.NamedNode(ontology.MINTED_ID + quote(id, safe=""))
 
 
 def is_value(text: str) -> bool:
@@ -79,7 +84,7 @@ def rdf_literal(text: str) -> ox.Literal:
     """Type a number or date whose spelling is already that of XML Schema. The spelling never changes."""
     for datatype, pattern in _DATATYPES.items():
         if re.fullmatch(pattern, text) and is_value(text):
-            return ox.Literal(text, datatype=ox.NamedNode(rdf.XSD + datatype))
+            return ox.Literal(text, datatype=ox.NamedNode(ontology.XSD + datatype))
     return ox.Literal(text)
 
 
@@ -98,22 +103,22 @@ def _triples(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[ox.T
                 tail = rdf_literal(fact.tail)
         mentioned |= dict.fromkeys(fact.triple[: 3 if isinstance(tail, ox.NamedNode) else 2])
         yield ox.Triple(head, relation, tail)
-        if (details := _details(fact)) or rdf.is_schema(fact.triple):
-            statement = ox.NamedNode(f"{rdf.MINTED_STATEMENT}{number}")
-            yield ox.Triple(statement, ox.NamedNode(rdf.TYPE), ox.NamedNode(rdf.RDF + "Statement"))
+        if (details := _details(fact)) or ontology.is_schema(fact.triple):
+            statement = ox.NamedNode(f"{ontology.MINTED_STATEMENT}{number}")
+            yield ox.Triple(statement, ox.NamedNode(ontology.TYPE), ox.NamedNode(ontology.RDF + "Statement"))
             for part, term in (("subject", head), ("predicate", relation), ("object", tail)):
-                yield ox.Triple(statement, ox.NamedNode(rdf.RDF + part), term)
+                yield ox.Triple(statement, ox.NamedNode(ontology.RDF + part), term)
             for key, value in details.items():
-                field = ox.NamedNode(rdf.MINTED_FIELD + quote(str(key), safe=""))
+                field = ox.NamedNode(ontology.MINTED_FIELD + quote(str(key), safe=""))
                 yield ox.Triple(statement, field, rdf_literal(as_text(value)))
-    typed = {fact.head for fact in facts if fact.relation == rdf.TYPE}
+    typed = {fact.head for fact in facts if fact.relation == ontology.TYPE}
     for id in mentioned:
         if name := names.get(id):
             said = {
-                rdf.RDFS + "label": [name.name],
-                rdf.RDFS + "comment": [name.description],
-                rdf.SKOS + "altLabel": name.aliases,
-                rdf.TYPE_NAME: () if id in typed else name.types,
+                ontology.RDFS + "label": [name.name],
+                ontology.RDFS + "comment": [name.description],
+                ontology.SKOS + "altLabel": name.aliases,
+                ontology.TYPE_NAME: () if id in typed else name.types,
             }
             for property, texts in said.items():
                 for text in filter(None, texts):

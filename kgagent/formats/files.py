@@ -11,7 +11,6 @@ import re
 import shutil
 import sys
 import tempfile
-import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -30,11 +29,13 @@ MAX_LINE = 100_000_000
 MAX_LOADED = 1_000_000_000
 MAX_STREAMED = 100_000_000_000
 
+RDF_KINDS = ("nt", "nq", "ttl", "trig", "n3", "rdf", "jsonld")
+
 _COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MAGIC = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh\d(1AY|\x17rE)", ".xz": rb"\xfd7zXZ"}
 _KINDS = {
     **{kind: kind for kind in ("csv", "tsv", "xlsx", "parquet", "json", "jsonl", "graphml", "cypher")},
-    **{kind: kind for kind in ("nt", "nq", "ttl", "trig", "n3", "rdf", "jsonld")},
+    **{kind: kind for kind in RDF_KINDS},
     **{"tab": "tsv", "xlsm": "xlsx", "pq": "parquet", "ndjson": "jsonl", "owl": "rdf"},
 }
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -189,7 +190,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
             for lines in iter(lambda: draft.readlines(1 << 20), []):
                 to_stdout(b"".join(lines))
             return
-        temporary = target.with_name(f".kgagent-{uuid.uuid4().hex[:12]}.part")
+        temporary = target.with_name(f".kgagent-{os.urandom(6).hex()}.part")
         try:
             with temporary.open("xb") as stream:
                 if target.exists():

@@ -13,7 +13,7 @@ import pyoxigraph as ox
 from kgagent.errors import InputError
 from kgagent.formats import rdf
 from kgagent.formats.export import FACT_KINDS, write_facts
-from kgagent.formats.files import File, PathLike, kind_of, output_kind, replacing
+from kgagent.formats.files import RDF_KINDS, File, PathLike, kind_of, output_kind, replacing
 from kgagent.formats.graphrag import parse_graphml
 from kgagent.formats.layout import Layout
 from kgagent.formats.reading import is_path, read_claims, read_source_names
@@ -32,7 +32,7 @@ def check_kept_path(source: Any, path: PathLike) -> None:
         output_kind(path, (kind,))
 
 
-def write_kept(source: Any, layout: Layout, keep: Sequence[bool], path: PathLike) -> None:
+def write_kept(source: Any, layout: Layout, keep: Sequence[int], path: PathLike) -> None:
     """Write the claims whose flag is set: as they were if `path` has the input's extension, else converted.
 
     Args:
@@ -40,17 +40,20 @@ def write_kept(source: Any, layout: Layout, keep: Sequence[bool], path: PathLike
         keep: One flag for each claim that `read_claims` gave.
     """
     check_kept_path(source, path)
-    annotated = [bool(c.extra or c.valid_from or c.valid_to) for c in read_claims(source, layout)]
-    if len(annotated) != len(keep):
+    count, annotated = 0, False
+    for claim in read_claims(source, layout):
+        count += 1
+        annotated = annotated or bool(claim.extra or claim.valid_from or claim.valid_to)
+    if count != len(keep):
         raise InputError(f"{path}: not written, as the input changed while it was checked. Run again.")
     file = File.at(source, layout) if _same_shape(source, path) else None
     # In RDF that we exported, a fact's dates and provenance are further statements, which must go with it.
-    if file is None or (file.kind in rdf.RDF_KINDS and any(annotated)):
+    if file is None or (file.kind in RDF_KINDS and annotated):
         write_facts(path, compress(read_claims(source, layout), keep), read_source_names(source, layout))
         return
     with replacing(path) as stream:
-        if file.kind in rdf.RDF_KINDS:
-            _keep_rdf(file, iter(keep), stream)
+        if file.kind in RDF_KINDS:
+            _keep_rdf(file, map(bool, keep), stream)
         elif file.kind == "xlsx":
             table = open_table(file)
             rows = (row.cells for row in compress(table.rows, keep))
@@ -60,7 +63,7 @@ def write_kept(source: Any, layout: Layout, keep: Sequence[bool], path: PathLike
         elif file.kind == "graphml":
             _keep_graphml(file, keep, stream)
         elif file.kind in ("json", "jsonl"):
-            stream.writelines(_kept_json(file, iter(keep)))
+            stream.writelines(_kept_json(file, map(bool, keep)))
         else:
             _keep_delimited(file, keep, stream)
 
@@ -74,7 +77,7 @@ def _same_shape(source: Any, path: PathLike) -> bool:
     return kind == kind_of(path) and (kind is not None or Path(source).suffix == Path(path).suffix)
 
 
-def _keep_delimited(file: File, keep: Sequence[bool], stream: IO[bytes]) -> None:
+def _keep_delimited(file: File, keep: Sequence[int], stream: IO[bytes]) -> None:
     table = open_table(file)
     with file.binary() as original:
         marked = original.read(3) == codecs.BOM_UTF8
@@ -94,19 +97,18 @@ def _kept_json(file: File, keep: Iterator[bool]) -> Iterator[bytes]:
             yield dumps(value, 0 if record.raw else orjson.OPT_INDENT_2) + b"\n"
 
 
-def _keep_parquet(file: File, keep: Sequence[bool], stream: IO[bytes]) -> None:
-    import pyarrow
+def _keep_parquet(file: File, keep: Sequence[int], stream: IO[bytes]) -> None:
     import pyarrow.parquet
 
     with file.binary() as original:
         parquet, done = pyarrow.parquet.ParquetFile(original), 0
         with pyarrow.parquet.ParquetWriter(stream, parquet.schema_arrow) as writer:
             for batch in parquet.iter_batches():
-                writer.write_batch(batch.filter(pyarrow.array(keep[done : done + len(batch)], "bool")))
+                writer.write_batch(batch.filter([*map(bool, keep[done : done + len(batch)])]))
                 done += len(batch)
 
 
-def _keep_graphml(file: File, keep: Sequence[bool], stream: IO[bytes]) -> None:
+def _keep_graphml(file: File, keep: Sequence[int], stream: IO[bytes]) -> None:
     root = parse_graphml(file)
     dropped = {edge for edge, kept in zip(root.iterfind(".//{*}edge"), keep, strict=True) if not kept}
     for graph in root.findall(".//{*}graph"):

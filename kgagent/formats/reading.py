@@ -1,17 +1,16 @@
 """Claims, graphs and names, from any source."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple, TypeGuard
 
 from kgagent.claims import Claim, Declaration, Name
 from kgagent.errors import InputError
 from kgagent.formats.columns import bad_row, find_name_fields, name_from, text_of
-from kgagent.formats.files import File, PathLike
-from kgagent.formats.graphrag import graphml_items, with_text_units
+from kgagent.formats.files import RDF_KINDS, File, PathLike
 from kgagent.formats.layout import AUTOMATIC, Layout
-from kgagent.formats.rdf import RDF_KINDS, Schema, rdf_claims
+from kgagent.formats.ontology import Schema
 from kgagent.formats.records import Unpacker, json_records
 from kgagent.formats.tables import TABLE_KINDS, Table, columns_of, frame_table, open_table
 
@@ -42,6 +41,23 @@ def read_claims(source: Source, layout: Layout = AUTOMATIC) -> Iterator[Claim]:
     if first is None and is_path(source):
         raise InputError(f"{_name(source)}: holds no claims. Give rows of head, relation and tail.")
     return chain([first] if first else [], claims)
+
+
+def rereader(path: PathLike, layout: Layout) -> Callable[[], Iterator[Claim]]:
+    """Return a function that reads a file's claims anew, and raises InputError once the file has changed."""
+
+    def state() -> tuple[int, int]:
+        status = File.at(path, layout).path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def unchanged() -> Iterator[Claim]:
+        if state() != first:
+            raise InputError(f"{_name(path)}: changed while it was being checked. Run the command again.")
+        yield from ()
+
+    read_claims(path, layout)
+    first = state()
+    return lambda: chain(unchanged(), read_claims(path, layout), unchanged())
 
 
 def read_graph(source: Source, layout: Layout = AUTOMATIC) -> GraphData:
@@ -104,6 +120,10 @@ def read_names(path: PathLike, layout: Layout = AUTOMATIC) -> list[Name]:
 
 def read_source_names(source: Source, layout: Layout = AUTOMATIC) -> dict[str, Name]:
     """Return, by id, the names that come with a source of claims: RDF labels, or an extractor's nodes."""
+    if is_path(source) and (file := File.at(source, layout)).kind in TABLE_KINDS:
+        table = open_table(file)
+        if not table.holds_names and "text_unit_ids" not in table.header:
+            return {}
     schema = Schema()
     names = [item for item in _items(source, layout, schema) if isinstance(item, Name)]
     return {name.id: name for name in _merged([*names, *schema.names()])}
@@ -148,6 +168,8 @@ def _items(source: Any, layout: Layout, schema: Schema | None = None) -> Iterato
 
 
 def _file_items(file: File, schema: Schema | None) -> Iterator[Claim | Name]:
+    from kgagent.formats.graphrag import graphml_items, with_text_units
+
     if file.kind in TABLE_KINDS:
         table = open_table(file)
         if not table.sample:
@@ -157,6 +179,8 @@ def _file_items(file: File, schema: Schema | None) -> Iterator[Claim | Name]:
         claims = _table_claims(table, file.layout)
         return with_text_units(file, claims) if "text_unit_ids" in table.header else claims
     if file.kind in RDF_KINDS:
+        from kgagent.formats.rdf import rdf_claims
+
         return (claim for _, claims in rdf_claims(file, schema) for claim in claims)
     return graphml_items(file) if file.kind == "graphml" else _json_items(file)
 

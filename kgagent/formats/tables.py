@@ -1,7 +1,6 @@
 """Tables as people save them: finding the delimiter, the sheet and the header."""
 
 import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -241,6 +240,8 @@ def _parsing(file: File) -> Iterator[None]:
 
 
 def _sheet(file: File) -> Iterator[Row]:
+    import zipfile
+
     import openpyxl
 
     with file.binary() as stream, _parsing(file):

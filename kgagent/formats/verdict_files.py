@@ -1,13 +1,13 @@
 """Verdicts as records, and files of them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import orjson
 
-from kgagent.claims import Claim
+from kgagent.claims import Claim, Triple
 from kgagent.errors import InputError
 from kgagent.formats.columns import LABELS, folded, iso_date, text_of
 from kgagent.formats.files import File, PathLike
@@ -15,7 +15,7 @@ from kgagent.formats.layout import AUTOMATIC, Layout
 from kgagent.formats.reading import holds_verdict
 from kgagent.formats.records import json_records
 from kgagent.formats.tables import TABLE_KINDS, open_table
-from kgagent.formats.writing import OPTIONAL_FIELDS, record_writer, with_claim_columns
+from kgagent.formats.writing import OPTIONAL_FIELDS, as_line, dumps, line_writer, with_claim_columns
 from kgagent.verdicts import Conflict, Evidence, Quote, RulePath, Verdict
 
 _FIELDS = (
@@ -47,10 +47,12 @@ def as_dict(verdict: Verdict) -> dict[str, Any]:
 
 
 def _evidence_dict(item: Evidence) -> dict[str, Any]:
-    record = {"kind": item.kind}
+    record: dict[str, Any] = {"kind": item.kind}
     for field in item.__slots__:
         record[field] = getattr(item, field)
-    return record if isinstance(item, Quote) else record | {"facts": [*map(list, item.facts)]}
+    if not isinstance(item, Quote):
+        record["facts"] = [*map(list, item.facts)]
+    return record
 
 
 @contextmanager
@@ -59,8 +61,34 @@ def verdict_writer(path: PathLike | None) -> Iterator[Callable[[Iterable[Verdict
 
     An unusable path is refused on entry. The file appears only once the block has ended well.
     """
-    with record_writer(path, _FIELDS) as write:
-        yield lambda verdicts: write(map(as_dict, verdicts))
+    with verdict_line_writer(path) as write:
+        yield lambda verdicts: write(map(verdict_line, verdicts))
+
+
+def verdict_line_writer(path: PathLike | None) -> AbstractContextManager[Callable[[Iterable[bytes]], None]]:
+    """Like `verdict_writer`, for verdicts that are `verdict_line`s already."""
+    return line_writer(path, _FIELDS)
+
+
+def verdict_line(verdict: Verdict) -> bytes:
+    return as_line(as_dict(verdict))
+
+
+def verdict_of(line: bytes, claim: Claim) -> Verdict:
+    """Return the verdict of a `verdict_line`, about the claim that it was made for."""
+    record = orjson.loads(line)
+    return _about(claim, *map(record.get, _FIELDS[4:]))
+
+
+def outcome_of(line: bytes) -> str:
+    """Return the `verdict` of a `verdict_line`. No text can pass for its key, as quotes are escaped."""
+    start = line.index(b',"verdict":"') + 12
+    return line[start : line.index(b'"', start)].decode()
+
+
+def with_rivals(line: bytes, rivals: Sequence[Triple]) -> bytes:
+    """Add rivals to a `verdict_line` that has none."""
+    return line.replace(b',"rivals":[]', b',"rivals":' + dumps(rivals), 1)
 
 
 def is_verdict_file(path: PathLike, layout: Layout = AUTOMATIC) -> bool:
@@ -128,24 +156,30 @@ def _verdict(record: dict[str, Any], place: str, layout: Layout) -> Verdict:
             probability = float(text_of(record["probability"]).replace(",", "."))
             if not 0 <= probability <= 1:
                 raise InputError(f"{probability} is no probability. Write one from 0 to 1.")
-        reason: Any = text_of(record["reason"])
-        head, relation, tail = nested("linked") or (None, None, None)
-        return Verdict(
-            claim,
-            outcome,
-            probability,
-            reason,
-            explanation,
-            tuple(map(_evidence, nested("evidence") or ())),
-            nested("signals") or {},
-            tuple(nested("suggestion") or ()) or None,
-            (head, relation, tail),
-            tuple(map(tuple, nested("rivals") or ())),
-        )
+        reason = text_of(record["reason"])
+        return _about(claim, outcome, probability, reason, explanation, *map(nested, _FIELDS[8:]))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{place}: not a whole verdict. Delete the row, or run verify again.") from None
+
+
+def _about(claim: Claim, *values: Any) -> Verdict:
+    """Make a verdict of the values of our fields, from `verdict` on."""
+    outcome, probability, reason, explanation, evidence, signals, suggestion, linked, rivals = values
+    head, relation, tail = linked or (None, None, None)
+    return Verdict(
+        claim,
+        outcome,
+        probability,
+        reason,
+        explanation,
+        tuple(map(_evidence, evidence or ())),
+        signals or {},
+        tuple(suggestion or ()) or None,
+        (head, relation, tail),
+        tuple(map(tuple, rivals or ())),
+    )
 
 
 def _claim(record: dict[str, Any], problem: str | None, layout: Layout) -> Claim:

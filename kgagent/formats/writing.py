@@ -69,35 +69,41 @@ def with_claim_columns(record: dict[str, Any], claim: Claim) -> dict[str, Any]:
     return record
 
 
+def as_line(value: Any) -> bytes:
+    return dumps(value, orjson.OPT_APPEND_NEWLINE)
+
+
 @contextmanager
 def record_writer(path: PathLike | None, header: Sequence[str] = ()) -> Iterator[Write]:
     """Yield a function that writes records; to standard output, as JSON Lines, if `path` is None or `-`.
 
     The file appears only once the block has ended well. A table has `header` and every other key met.
     """
+    with line_writer(path, header) as write:
+        yield lambda records: write(map(as_line, records))
 
-    def lines(records: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
-        return (dumps(record, orjson.OPT_APPEND_NEWLINE) for record in records)
 
+@contextmanager
+def line_writer(path: PathLike | None, header: Sequence[str]) -> Iterator[Callable[[Iterable[bytes]], None]]:
+    """Like `record_writer`, for records that are lines of JSON already."""
     if path is None or path == "-":
-        yield lambda records: to_stdout(b"".join(lines(records)))
+        yield lambda lines: to_stdout(b"".join(lines))
         return
     kind = output_kind(path, RECORD_KINDS)
     with replacing(path) as stream:
         if kind == "jsonl":
-            yield lambda records: stream.writelines(lines(records))
+            yield stream.writelines
             return
         # The columns are known only at the end, so rows wait on disk.
         columns = dict.fromkeys(header)
 
-        def noted(records: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
-            for record in records:
-                if not record.keys() <= columns.keys():
-                    columns.update(dict.fromkeys(map(str, record)))
-                yield record
+        def noted(lines: Iterable[bytes]) -> Iterator[bytes]:
+            for line in lines:
+                columns.update(orjson.loads(line))
+                yield line
 
         with scratch(path) as spool:
-            yield lambda records: spool.writelines(lines(noted(records)))
+            yield lambda lines: spool.writelines(noted(lines))
 
             def rows() -> Iterator[list[Any]]:
                 spool.seek(0)

@@ -4,7 +4,9 @@ import pytest
 from kgagent.claims import Declaration, Name
 from kgagent.errors import InputError
 from kgagent.formats import Layout, read_claims, read_graph, read_graphs, write_kept
-from kgagent.formats.rdf import RDF_KINDS, TYPE, syntax
+from kgagent.formats.files import RDF_KINDS
+from kgagent.formats.ontology import TYPE
+from kgagent.formats.rdf import syntax
 
 E = "http://example.org/"
 PREFIXES = """@prefix : <http://example.org/> . @prefix owl: <http://www.w3.org/2002/07/owl#> .

@@ -22,7 +22,7 @@ from kgagent.formats import (
     write_facts,
     write_kept,
 )
-from kgagent.formats.rdf import RDF_KINDS
+from kgagent.formats.files import RDF_KINDS
 from kgagent.formats.writing import RECORD_KINDS
 from kgagent.verdicts import Conflict, Quote, RulePath, Verdict
 
