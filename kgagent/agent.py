@@ -16,6 +16,7 @@ from kgagent.curate import building, history, teaching
 from kgagent.curate.completion import Prediction, predictions
 from kgagent.curate.desk import Desk
 from kgagent.curate.editing import Editor, Receipt
+from kgagent.curate.ledger import Ledger
 from kgagent.formats import Layout, Source
 from kgagent.settings import Effort, Settings
 from kgagent.spans import Span
@@ -343,8 +344,7 @@ class Agent:
 
     def close(self) -> None:
         """Release the workspace's files, so that it can be moved or copied on any system."""
-        self._desk.workspace.close()
-        self._desk.sources.close()
+        self._desk.close()
 
     def __enter__(self) -> Self:
         return self
@@ -367,7 +367,8 @@ class Agent:
         with Workspace.creating(folder) as workspace:
             self._desk = Desk(workspace, settings)
             layout = self._desk.layout(layout)
-            data = formats.read_graphs(sources, layout)
+            facts = Ledger()
+            data = formats.read_graphs(sources, layout, facts.add)
             given = formats.read_names(names, layout) if names else []
             unread = self.add_documents(docs, layout=layout).skipped if docs else ()
             self.skipped = [*data.problems, *unread]
@@ -375,4 +376,4 @@ class Agent:
                 logger.warning(
                     "Left out, as they could not be read: %d rows or documents.", len(self.skipped)
                 )
-            workspace.append(building.first_change(data, given, effort), None)
+            workspace.append(building.first_change(facts, data, given, effort), None)

@@ -1,36 +1,37 @@
 """Every setting: from an argument, else `KGAGENT_*`, else the workspace's `settings.toml`."""
 
+import json
+import os
 import tomllib
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import Field, ValidationError, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from typing import Any, ClassVar, Literal
 
 from kgagent.errors import InputError
 
 Effort = Literal["fast", "normal", "best"]
 
-_MULTILINGUAL = {
+_MULTILINGUAL: dict[str, Any] = {
     "encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "reader": "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
 }
 
 
-class Settings(BaseSettings):
-    """See docs/settings.md for what each one means."""
+@dataclass(frozen=True)
+class Settings:
+    """See docs/settings.md for what each one means. `load` has pydantic check the types and the bounds."""
 
-    model_config = SettingsConfigDict(env_prefix="KGAGENT_", frozen=True, extra="forbid")
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
-    supported: float = Field(0.9, ge=0.52, le=0.9999)
-    refuted: float = Field(0.1, ge=0.0001, le=0.48)
-    prior: float | None = Field(None, gt=0, lt=1)
+    supported: float = field(default=0.9, metadata={"ge": 0.52, "le": 0.9999})
+    refuted: float = field(default=0.1, metadata={"ge": 0.0001, "le": 0.48})
+    prior: float | None = field(default=None, metadata={"gt": 0, "lt": 1})
     encoding: str = "utf-8-sig"
 
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     reader: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     multilingual: bool = False
-    wording: dict[str, str] = {}
+    wording: dict[str, str] = field(default_factory=dict)
 
     fetch: bool = False
     wikipedia: str | None = None
@@ -40,27 +41,43 @@ class Settings(BaseSettings):
     llm: str = "local"
     local_llm: str = "google/flan-t5-large"
     local_writer: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-    llm_budget: int | None = Field(None, ge=0)
-    llm_concurrency: int = Field(4, ge=1)
-    llm_timeout: float = Field(120, gt=0)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _multilingual_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        on = str(given.get("multilingual")).lower() in ("1", "on", "t", "true", "y", "yes")
-        return _MULTILINGUAL | given if on else given
+    llm_budget: int | None = field(default=None, metadata={"ge": 0})
+    llm_concurrency: int = field(default=4, metadata={"ge": 1})
+    llm_timeout: float = field(default=120, metadata={"gt": 0})
 
     @classmethod
     def load(cls, file: Path | None = None, **arguments: Any) -> "Settings":
         """Merge the sources. An argument of None is one that was not given."""
         try:
-            stored = tomllib.loads(file.read_text("utf-8-sig")) if file and file.exists() else {}
-            given = {name: value for name, value in arguments.items() if value is not None}
-            return cls(**stored | EnvSettingsSource(cls)() | given)
+            given = tomllib.loads(file.read_text("utf-8-sig")) if file and file.exists() else {}
         except (tomllib.TOMLDecodeError, UnicodeError) as error:
             raise InputError(f"{file}: {error}. Mend or delete it.") from error
-        except SettingsError as error:
-            raise InputError(f"{error}. Write lists and tables in KGAGENT_* variables as JSON.") from error
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"Setting {first['loc'][0]}={first['input']!r}: {first['msg']}.") from error
+        given |= _environment() | {name: value for name, value in arguments.items() if value is not None}
+        # Text needs no check, which spares most commands the tenth of a second that pydantic takes to load.
+        texts = {one.name for one in fields(cls) if one.type is str}
+        plain = all(name in texts and isinstance(value, str) for name, value in given.items())
+        settings = cls(**given) if plain else _validated(given)
+        defaults = {name: model for name, model in _MULTILINGUAL.items() if name not in given}
+        return replace(settings, **defaults) if settings.multilingual else settings
+
+
+def _environment() -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for one in fields(Settings):
+        variable = f"KGAGENT_{one.name.upper()}"
+        if (text := os.environ.get(variable)) is not None:
+            try:
+                found[one.name] = json.loads(text) if one.name in ("wording", "allow_hosts") else text
+            except ValueError as error:
+                raise InputError(f"{variable}: {error}. Write lists and tables as JSON.") from error
+    return found
+
+
+def _validated(given: dict[str, Any]) -> Settings:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(Settings).validate_python(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"Setting {first['loc'][0]}={first['input']!r}: {first['msg']}.") from error

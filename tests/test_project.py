@@ -33,7 +33,7 @@ def test_every_command_and_setting_is_documented():
         (ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "settings.md")
     )
     assert [name for name in typer.main.get_command(app).commands if f"`{name}" not in commands] == []
-    assert [name for name in Settings.model_fields if f"`{name}`" not in settings] == []
+    assert [name for name in vars(Settings()) if f"`{name}`" not in settings] == []
 
 
 def test_every_package_is_in_the_wheel():

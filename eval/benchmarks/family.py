@@ -12,7 +12,8 @@ from eval.benchmarks.rules import by_rules
 from eval.metrics import report
 from eval.ranking import Scorer, Splits, ranks
 from kgagent.curate.proposals import propose, proposer
-from kgagent.graph.index import Graph, Ids, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph, Ids
 from kgagent.llm import LLM
 from kgagent.rules import Rules, mine
 from kgagent.rules.book import Book, Outcome

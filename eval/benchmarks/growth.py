@@ -16,7 +16,8 @@ from kgagent.embeddings.models import MODELS
 from kgagent.embeddings.plans import Plan
 from kgagent.embeddings.sampling import Sampler, popularity
 from kgagent.embeddings.updating import Links
-from kgagent.graph.index import Graph, Ids, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph, Ids
 from kgagent.settings import Effort
 
 

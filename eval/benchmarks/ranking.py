@@ -11,7 +11,7 @@ from eval.benchmarks.rules import by_rules, threaded
 from eval.metrics import report
 from eval.ranking import Scorer, Splits, ranking_scores
 from kgagent.embeddings import Embedding, train
-from kgagent.graph.index import patched
+from kgagent.graph.arrays import patched
 from kgagent.rules import mine
 from kgagent.settings import Effort
 from kgagent.verify.prediction import Predictor, fit_blend, held_out

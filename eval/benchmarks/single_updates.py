@@ -10,7 +10,8 @@ import typer
 from eval.metrics import report
 from eval.ranking import Splits, ranking_scores
 from kgagent.embeddings import Embedding, train
-from kgagent.graph.index import Ids, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Ids
 
 _COUNT = 1000
 

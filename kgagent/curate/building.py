@@ -7,26 +7,28 @@ import numpy as np
 
 from kgagent.claims import Declaration, Name
 from kgagent.curate.history import facts_at
+from kgagent.curate.ledger import Ledger
 from kgagent.curate.spellings import Spellings
 from kgagent.errors import InputError
 from kgagent.formats import GraphData
-from kgagent.graph.index import Arrays, Graph, patched
+from kgagent.graph.arrays import Arrays, patched, prefixed, section
+from kgagent.graph.index import Graph
 from kgagent.settings import Effort
 from kgagent.store import tensors
 from kgagent.store.records import Change, Event, Fact
 from kgagent.store.workspace import Workspace
-from kgagent.verify.sections import prefixed, section
 
 
-def first_change(data: GraphData, names: Sequence[Name], effort: Effort) -> Change:
+def first_change(facts: Ledger, data: GraphData, names: Sequence[Name], effort: Effort) -> Change:
     """Return the first version of a workspace. `names` overrule those that came with the graph."""
     known = joined([*data.names, *names])
     spellings = Spellings(known)
-    facts = distinct(Fact.of(spellings.triple(claim.triple), claim) for claim in data.facts)
-    known |= {name.id: name for name in spellings.merged()}
+    facts.tidy(spellings)
     declarations = [one._replace(relation=spellings.relation(one.relation)) for one in data.declarations]
+    known |= {name.id: name for name in spellings.merged()}
+    del spellings  # Training needs the room.
     graph, models = built(facts, known.values(), declarations, effort)
-    events = [Event(fact, True) for fact in facts]
+    events = (Event(fact, True) for fact in facts)
     checkpoint = tensors.checkpoint(graph, models)
     return Change(
         "init",
@@ -69,13 +71,6 @@ def built(
     from kgagent.verify.structure import build
 
     return graph, build(graph, effort)
-
-
-def distinct(facts: Iterable[Fact]) -> list[Fact]:
-    """Drop repeats, and an undated fact where the same one has dates."""
-    unique = dict.fromkeys(facts)
-    dated = {fact.triple for fact in unique if fact.dated}
-    return [fact for fact in unique if fact.dated or fact.triple not in dated] if dated else list(unique)
 
 
 def joined(names: Iterable[Name]) -> dict[str, Name]:

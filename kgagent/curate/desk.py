@@ -52,6 +52,11 @@ class Desk:
                 known = self._known = Knowledge(loaded, self.settings, known)
             return known
 
+    def close(self) -> None:
+        self._known = None  # It holds the model file open.
+        self.workspace.close()
+        self.sources.close()
+
     def cascade(self, names: Mapping[str, Name] | None = None, as_of: str | None = None) -> Cascade:
         return Cascade(self.knowledge(), self.settings, self.sources, as_of, names or {})
 
@@ -117,8 +122,8 @@ class Desk:
         receipt = self.write(work, who, version)
         if not receipt.changed:
             return receipt
-        undone = history.diff(workspace, receipt.version - 1, receipt.version)
-        return replace(receipt, added=len(undone.added), removed=len(undone.removed))
+        added, removed = history.changes(workspace, receipt.version - 1, receipt.version)
+        return replace(receipt, added=len(added), removed=len(removed))
 
     def write(self, work: Callable[[], Change | None], who: str | None, parent: int | None = None) -> Receipt:
         """Work out a change under the write lock, and commit it on `parent` or the latest version."""

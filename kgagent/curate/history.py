@@ -1,14 +1,16 @@
 """What a graph held at each version, and how versions differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import orjson
 
-from kgagent.claims import Claim, Name, Triple
+from kgagent.claims import Claim, Triple
+from kgagent.store import snapshot
 from kgagent.store.records import Event, Fact, Version
+from kgagent.store.snapshot import Snapshot
 from kgagent.store.workspace import Workspace
 
 
@@ -37,15 +39,16 @@ class Moment(NamedTuple):
     added: bool
 
 
-def facts_at(workspace: Workspace, version: int) -> dict[Fact, tuple[int, Event]]:
-    """Return a version's facts, oldest first, each with the version and event that added it."""
-    facts: dict[Fact, tuple[int, Event]] = {}
-    for number, event in workspace.events(workspace.lineage(version)):
-        if event.added:
-            facts[event.fact] = number, event
-        else:
-            del facts[event.fact]
-    return facts
+def facts_at(workspace: Workspace, version: int) -> Iterator[Fact]:
+    """Yield a version's facts, oldest first."""
+    return (event.fact for _, event in _standing(workspace, version))
+
+
+def _standing(workspace: Workspace, version: int) -> Iterator[tuple[int, Event]]:
+    """Yield the events that added a version's facts, each with its own version."""
+    lineage = workspace.lineage(version)
+    gone = {event.fact: number for number, event in workspace.events(lineage[1:], "NOT added")}
+    return (one for one in workspace.events(lineage, "added") if gone.get(one[1].fact, 0) < one[0])
 
 
 def with_provenance(workspace: Workspace, version: int) -> Iterator[Claim]:
@@ -59,7 +62,7 @@ def with_provenance(workspace: Workspace, version: int) -> Iterator[Claim]:
             event.fact.claim, extra=extra | {key: verdict.get(key) for key in ("probability", "evidence")}
         )
 
-    return (claim(*origin) for origin in facts_at(workspace, version).values())
+    return (claim(*origin) for origin in _standing(workspace, version))
 
 
 def history(workspace: Workspace, about: str | Triple) -> list[Moment]:
@@ -89,19 +92,33 @@ def history(workspace: Workspace, about: str | Triple) -> list[Moment]:
     return moments
 
 
+def changes(workspace: Workspace, old: int, new: int) -> tuple[list[Fact], list[Fact]]:
+    """Return the facts added and removed. Only the versions that the two do not share are read."""
+    before, after = workspace.lineage(old), workspace.lineage(new)
+    gains: dict[Fact, int] = defaultdict(int)
+    for sign, own, other in (-1, before, set(after)), (1, after, set(before)):
+        for _, event in workspace.events([number for number in own if number not in other]):
+            gains[event.fact] += sign if event.added else -sign
+    return [f for f, gain in gains.items() if gain > 0], [f for f, gain in gains.items() if gain < 0]
+
+
 def diff(workspace: Workspace, old: int, new: int) -> Diff:
-    before, after = facts_at(workspace, old), facts_at(workspace, new)
-    added = [fact for fact in after if fact not in before]
-    removed = [fact for fact in before if fact not in after]
-    had, has = _entities(before), _entities(after)
-    heirs = _heirs(added, removed, after, has)
+    added, removed = changes(workspace, old, new)
+    before, after = snapshot.load(workspace, old), snapshot.load(workspace, new)
+    heirs = _heirs(added, removed, workspace, after)
     edits = [
-        Edit("entity merged" if heir in had else "entity renamed", gone, heir) for gone, heir in heirs.items()
+        Edit("entity merged" if _mentions(before, heir) else "entity renamed", gone, heir)
+        for gone, heir in heirs.items()
     ]
-    named = [workspace.names(workspace.lineage(version)) for version in (old, new)]
-    edits += _renamed(*named)
+    for id in workspace.names(sorted(before.lineage ^ after.lineage)):
+        was, now = before.graph.names.get(id), after.graph.names.get(id)
+        if was and now and was.name != now.name:
+            edits.append(Edit("entity renamed", was.name, now.name, id))
+    taken = set(heirs.values())
     edits += [
-        Edit("entity new", None, id) for id in _entities(added) if id not in had and id not in heirs.values()
+        Edit("entity new", None, id)
+        for id in _entities(added)
+        if not _mentions(before, id) and id not in taken
     ]
     lost = defaultdict(list)
     for fact in removed:
@@ -121,14 +138,21 @@ def _entities(facts: Iterable[Fact]) -> dict[str, None]:
     return {id: None for fact in facts for id in (fact.head, fact.tail)}
 
 
-def _heirs(
-    added: list[Fact], removed: list[Fact], after: Mapping[Fact, object], has: Mapping[str, None]
-) -> dict[str, str]:
+def _mentions(state: Snapshot, id: str) -> bool:
+    number, offsets = state.graph.entities.get(id), state.graph.edges.offsets
+    return number is not None and bool(offsets[number] < offsets[number + 1])
+
+
+def _heirs(added: list[Fact], removed: list[Fact], workspace: Workspace, after: Snapshot) -> dict[str, str]:
     """Find the entities that vanished while one other took over all their facts, two or more."""
+
+    def stands(fact: Fact) -> bool:
+        return fact in workspace.facts_about(after.lineage, *fact.triple)
+
     gaps: dict[str, list[Fact]] = defaultdict(list)
     for fact in removed:
         for id in {fact.head, fact.tail}:
-            if id not in has:
+            if not _mentions(after, id):
                 gaps[id].append(fact)
     fillers = defaultdict(list)
     for fact in added:
@@ -137,7 +161,7 @@ def _heirs(
     heirs = {}
     for gone, facts in gaps.items():
         candidates = dict.fromkeys(id for fact in facts for id in fillers.get(_swapped(fact, gone, ""), ()))
-        full = [id for id in candidates if all(_swapped(fact, gone, id) in after for fact in facts)]
+        full = [id for id in candidates if all(stands(_swapped(fact, gone, id)) for fact in facts)]
         if len(facts) > 1 and len(full) == 1:
             heirs[gone] = full[0]
     return heirs
@@ -147,8 +171,3 @@ def _swapped(fact: Fact, old: str, new: str) -> Fact:
     return fact._replace(
         head=new if fact.head == old else fact.head, tail=new if fact.tail == old else fact.tail
     )
-
-
-def _renamed(before: Mapping[str, Name], after: Mapping[str, Name]) -> list[Edit]:
-    changed = (id for id, name in after.items() if id in before and before[id].name != name.name)
-    return [Edit("entity renamed", before[id].name, after[id].name, id) for id in changed]

@@ -6,7 +6,7 @@ import numpy as np
 
 from kgagent import progress
 from kgagent.claims import Claim
-from kgagent.graph.index import Arrays
+from kgagent.graph.arrays import Arrays
 from kgagent.store import tensors
 from kgagent.store.records import Label
 from kgagent.store.snapshot import Snapshot, subject

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ _REMARK = re.compile(r"\s+(?:#|//).*|[`*;.\s]+$")
 
 def proposer(settings: Settings, cache: Path | None = None) -> LLM | None:
     """Return the LLM that `settings` name. The default local one only judges, so another writes for it."""
-    return open_llm(settings.model_copy(update={"local_llm": settings.local_writer}), cache)
+    return open_llm(replace(settings, local_llm=settings.local_writer), cache)
 
 
 def propose(

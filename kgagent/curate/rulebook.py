@@ -8,12 +8,11 @@ from kgagent.curate import proposals
 from kgagent.curate.desk import Desk
 from kgagent.errors import InputError
 from kgagent.formats.files import PathLike
-from kgagent.graph.index import patched
+from kgagent.graph.arrays import patched, prefixed
 from kgagent.rules import exchange
 from kgagent.rules.book import Book, Outcome
 from kgagent.rules.listing import Listed, listed
 from kgagent.store.records import Change
-from kgagent.verify.sections import prefixed
 
 Result = TypeVar("Result")
 

@@ -20,14 +20,13 @@ class Spellings:
 
     def triple(self, triple: Triple) -> Triple:
         head, relation, tail = triple
-        return (
-            self._entities.get(head) or self._learn(head, is_relation=False),
-            self._relations.get(relation) or self._learn(relation, is_relation=True),
-            self._entities.get(tail) or self._learn(tail, is_relation=False),
-        )
+        return self.entity(head), self.relation(relation), self.entity(tail)
+
+    def entity(self, id: str) -> str:
+        return self._entities.get(id) or self._learn(id, is_relation=False)
 
     def relation(self, id: str) -> str:
-        return self._relations.get(id, id)
+        return self._relations.get(id) or self._learn(id, is_relation=True)
 
     def merged(self) -> Iterable[Name]:
         """Return the names of the ids that absorbed other spellings."""

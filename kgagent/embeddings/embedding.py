@@ -11,7 +11,8 @@ from kgagent.embeddings.plans import model_name
 from kgagent.embeddings.processors import CPU, Index
 from kgagent.embeddings.sampling import Sampler
 from kgagent.embeddings.updating import update
-from kgagent.graph.index import Arrays, Graph, Ids, Patch
+from kgagent.graph.arrays import Arrays, Patch
+from kgagent.graph.index import Graph, Ids
 
 Scores = NDArray[np.float32]
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from kgagent.embeddings.processors import Index
 from kgagent.embeddings.sampling import Sampler
-from kgagent.graph.index import Arrays, Graph
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Graph
 
 SIZE = 128
 _INSIDERS = 112

@@ -7,7 +7,8 @@ import numpy as np
 
 from kgagent.embeddings.learning import Loss
 from kgagent.embeddings.models import MODELS, ModelName
-from kgagent.graph.index import Arrays, Graph
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Graph
 from kgagent.settings import Effort
 
 
@@ -22,7 +23,7 @@ class _Size(NamedTuple):
 
 
 _SIZES: dict[Effort, _Size] = {
-    "fast": _Size(96, 64e6, 192, 2, (5, 30)),
+    "fast": _Size(96, 32e6, 192, 2, (5, 30)),
     "normal": _Size(256, 128e6, 384, 12, (16, 50)),
     "best": _Size(512, 256e6, 768, 300, (20, 40)),
 }

@@ -3,14 +3,12 @@
 Matrices live on the processor. Row numbers and per-row weights always stay in NumPy.
 """
 
-from importlib.metadata import version
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.compiled import Function
+from kgagent.compiled import vectorised
 
 Matrix = Any
 """A float32 array of NumPy or torch, whichever the processor uses."""
@@ -123,6 +121,8 @@ CPU = Cpu()
 
 def fastest() -> Processor:
     """Return a CUDA GPU if torch finds one. Importing torch takes seconds, so ask only for long work."""
+    from importlib.metadata import version
+
     if version("torch").endswith("+cpu"):
         return CPU
     import torch
@@ -135,13 +135,7 @@ def _wide(index: Index) -> NDArray[np.int64]:
     return np.ascontiguousarray(index, np.int64)
 
 
-def _vectorised(function: Function) -> Function:
-    """Compile like `kgagent.compiled`, but let sums be reordered, which vector instructions need."""
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-    return cast(Function, jit(function))
-
-
-@_vectorised
+@vectorised
 def _dots(left: Matrix, i: Index, right: Matrix, j: Index) -> Vector:
     products = np.empty(len(i), np.float32)
     for pair in range(len(i)):
@@ -153,7 +147,7 @@ def _dots(left: Matrix, i: Index, right: Matrix, j: Index) -> Vector:
     return products
 
 
-@_vectorised
+@vectorised
 def _add(into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> None:
     for pair in range(len(i)):
         a, b, weight = into[i[pair]], source[j[pair]], weights[pair]
@@ -161,7 +155,7 @@ def _add(into: Matrix, i: Index, source: Matrix, j: Index, weights: Vector) -> N
             a[k] += weight * b[k]
 
 
-@_vectorised
+@vectorised
 def _descend(
     table: Matrix, inertia: Matrix, rows: Index, gradient: Matrix, penalty: Vector, rate: np.float32
 ) -> None:

@@ -12,7 +12,8 @@ from kgagent.embeddings.plans import Plan
 from kgagent.embeddings.processors import CPU, Processor, fastest
 from kgagent.embeddings.sampling import Queries, Sampler, popularity
 from kgagent.embeddings.text import fit_words, lean_on_text
-from kgagent.graph.index import Arrays, Graph, Ids
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Graph, Ids
 from kgagent.progress import Advance, task
 from kgagent.settings import Effort
 

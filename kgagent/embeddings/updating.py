@@ -17,7 +17,8 @@ from kgagent.embeddings.plans import Plan
 from kgagent.embeddings.processors import CPU, Index
 from kgagent.embeddings.sampling import Candidates, Queries, Sampler, popularity, spread
 from kgagent.embeddings.text import described
-from kgagent.graph.index import Arrays, Graph, Ids, Patch
+from kgagent.graph.arrays import Arrays, Patch
+from kgagent.graph.index import Graph, Ids
 from kgagent.progress import task
 
 _LARGE = 0.1

@@ -65,18 +65,23 @@ def read_graph(source: Source, layout: Layout = AUTOMATIC) -> GraphData:
     return read_graphs([source], layout)
 
 
-def read_graphs(sources: Iterable[Source], layout: Layout = AUTOMATIC) -> GraphData:
+def read_graphs(
+    sources: Iterable[Source], layout: Layout = AUTOMATIC, take: Callable[[Claim], None] | None = None
+) -> GraphData:
     """Read several sources as one graph, so that an ontology in one applies to the data in another.
+
+    Args:
+        take: Is given each fact, in place of `facts`, which a large graph would not fit in.
 
     Raises:
         InputError: A source cannot be read, or has nothing usable. Only RDF may be empty.
     """
     facts, names, _, problems = GraphData([], [], [], [])
     schema = Schema()
-    pool: dict[str, str] = {}
+    take = take or facts.append
     for source in sources:
-        before, bad = len(facts) + len(names), len(problems)
-        refuted = 0
+        before, bad = len(names), len(problems)
+        refuted = taken = 0
         for item in _items(source, layout, schema):
             if isinstance(item, Name):
                 names.append(item)
@@ -85,14 +90,11 @@ def read_graphs(sources: Iterable[Source], layout: Layout = AUTOMATIC) -> GraphD
             elif item.label is False or (holds_verdict(item) and item.extra["verdict"] != "supported"):
                 refuted += 1
             else:
-                # One string for each id, not each mention, takes a third of the memory.
-                for field in ("head", "relation", "tail"):
-                    id = getattr(item, field)
-                    object.__setattr__(item, field, pool.setdefault(id, id))
-                facts.append(item)
+                take(item)
+                taken += 1
         if refuted:
             problems.append(f"{_name(source)}: left out {refuted:,} rows labelled false or not supported.")
-        if len(facts) + len(names) == before:
+        if not taken and len(names) == before:
             if len(problems) > bad:
                 raise InputError(problems[bad])
             if is_path(source) and File.at(source, layout).kind not in RDF_KINDS:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Graph, Ids, Row
+from kgagent.graph.search import holds, span, wide
 from kgagent.spans import ALWAYS, Span
 
 BACKING = 50
@@ -161,10 +162,10 @@ class Constraints:
         clashes: dict[tuple[int, int, int], list[tuple[Row, Row]]] = {}
         for key, row in groups.items():
             facts = [row, *self.others(row, key[2])]
-            timed = sorted((span.sure_start, span, fact) for fact in facts for span in self.times(fact))
+            timed = sorted((time.sure_start, time, fact) for fact in facts for time in self.times(fact))
             found = clashes[key] = []
-            for (_, span, fact), (_, later, other) in combinations(timed[: _SOME**2], 2):
-                if fact != other and span.overlaps(later):
+            for (_, time, fact), (_, later, other) in combinations(timed[: _SOME**2], 2):
+                if fact != other and time.overlaps(later):
                     found.append((fact, other))
                     if len(found) == _SOME:
                         break
@@ -182,37 +183,27 @@ class Constraints:
 
 
 @compiled
-def _run(edges: Edges, entity: Any, label: Any) -> Ids:
-    """Return an entity's neighbours by one label; none for entity -1."""
-    if entity < 0 or label < 0:
-        return edges.neighbours[:0]
-    start = edges.offsets[entity]
-    labels = edges.labels[start : edges.offsets[entity + 1]]
-    return edges.neighbours[
-        start + np.searchsorted(labels, label) : start + np.searchsorted(labels, label + 1)
-    ]
-
-
-@compiled
-def _holds(ordered: Ids, value: Any) -> bool:
-    place = np.searchsorted(ordered, value)
-    return bool(place < len(ordered) and ordered[place] == value)
+def _run(edges: Edges, entity: int, label: int) -> tuple[int, int]:
+    return span(edges.offsets, edges.labels, entity, label) if entity >= 0 else (0, 0)
 
 
 @compiled
 def _settings(edges: Edges, rows: Ids) -> NDArray[np.int64]:
     found = np.zeros((len(rows), 8), np.int64)
     for place in range(len(rows)):
-        head, label, tail = np.int64(rows[place, 0]), 2 * np.int64(rows[place, 1]), np.int64(rows[place, 2])
-        tails, backwards = _run(edges, head, label), _run(edges, head, label + 1)
-        stored = int(_holds(tails, tail))
+        head, label, tail = wide(rows[place, 0]), 2 * wide(rows[place, 1]), wide(rows[place, 2])
+        runs = (
+            _run(edges, head, label),
+            _run(edges, tail, label + 1),
+            _run(edges, head, label + 1),
+            _run(edges, tail, label),
+        )
+        stored = int(holds(edges.neighbours, runs[0][0], runs[0][1], tail))
         loop = stored * (head == tail)
         found[place, 0] = stored
-        found[place, 1] = head != tail and _holds(backwards, tail)
-        found[place, 2] = len(tails) - stored
-        found[place, 3] = len(_run(edges, tail, label + 1)) - stored
-        found[place, 4] = len(backwards) - loop
-        found[place, 5] = len(_run(edges, tail, label)) - loop
+        found[place, 1] = head != tail and holds(edges.neighbours, runs[2][0], runs[2][1], tail)
+        for at, (low, high) in enumerate(runs):
+            found[place, 2 + at] = high - low - (stored if at < 2 else loop)
         for column, entity in (6, head), (7, tail):
             if entity >= 0:
                 found[place, column] = edges.offsets[entity + 1] - edges.offsets[entity] - stored - loop
@@ -248,7 +239,7 @@ def _count(edges: Edges, relations: int) -> NDArray[np.int64]:
             if side and labels[earlier] == label - 1:
                 shapes[relation, 7] += 1
                 for other in neighbours[start:end]:
-                    if _holds(neighbours[earlier:start], other):
+                    if holds(neighbours, earlier, start, wide(other)):
                         shapes[relation, 5 if other == entity else 6] += 1
             earlier, start = start, end
     return shapes

@@ -1,36 +1,34 @@
 """A graph as sorted arrays, which NumPy and compiled loops both read."""
 
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.claims import Claim, Declaration, Name, Triple
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.lexicon import Catalogue, Lexicon
 from kgagent.graph.names import implied_types, readable
+from kgagent.graph.search import Edges, Ids, Longs, locate
 from kgagent.spans import Span
 
-Ids = NDArray[np.int32]
+__all__ = ["Edges", "Graph", "Ids", "Row", "name_catalogue"]
+
 Row = tuple[int, int, int]
 
-Arrays = dict[str, NDArray[Any]]
-"""A model as it is stored: numeric arrays by name."""
 
-Patch = dict[str, tuple[NDArray[np.int64], NDArray[Any]]]
-"""A change to `Arrays`: for each name, row numbers and their new rows. A row past the end grows it."""
+def name_catalogue(arrays: Arrays | None = None) -> Catalogue[Name]:
+    """Return the names that were packed as their fields after the id."""
 
+    def unpack(id: str, fields: Any) -> Name:
+        name, description, aliases, types = fields
+        return Name(id, name, description, tuple(aliases), tuple(types))
 
-class Edges(NamedTuple):
-    """Every fact twice: from its head with label `2 * relation`, from its tail with that plus 1.
-
-    Entity e's edges are `offsets[e]:offsets[e + 1]`, sorted by label, then neighbour.
-    """
-
-    offsets: NDArray[np.int64]
-    labels: Ids
-    neighbours: Ids
+    return Catalogue(unpack, arrays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +40,16 @@ class Graph:
         relations: Likewise.
         names: What is known of entities and relations, by id; see `name`.
         spans: The times of those facts that have any.
+        lookup: The linker's index of the packed entities and names.
     """
 
-    entities: Mapping[str, int]
+    entities: Lexicon
     relations: Mapping[str, int]
     edges: Edges
-    names: Mapping[str, Name] = field(default_factory=dict)
+    names: Catalogue[Name] = field(default_factory=name_catalogue)
     declarations: tuple[Declaration, ...] = ()
     spans: Mapping[Row, tuple[Span, ...]] = field(default_factory=dict)
+    lookup: Arrays = field(default_factory=dict)
 
     @classmethod
     def build(
@@ -62,44 +62,52 @@ class Graph:
         entities: dict[str, int] = {}
         relations: dict[str, int] = {}
         spans: dict[Row, tuple[Span, ...]] = {}
-        numbers: list[int] = []
+        numbers = array("i")
         for fact in facts:
-            row = _number(fact.triple if isinstance(fact, Claim) else fact, entities, relations)
-            numbers += row
+            head, relation, tail = fact.triple if isinstance(fact, Claim) else fact
+            row = (
+                entities.setdefault(head, len(entities)),
+                relations.setdefault(relation, len(relations)),
+                entities.setdefault(tail, len(entities)),
+            )
+            numbers.extend(row)
             if isinstance(fact, Claim) and (fact.valid_from or fact.valid_to):
                 spans[row] = (*spans.get(row, ()), Span.parse(fact.valid_from, fact.valid_to))
         none = np.zeros(0, np.int32)
         edges = Edges(np.zeros(len(entities) + 1, np.int64), none, none)
-        empty = cls(entities, relations, edges, {n.id: n for n in names}, tuple(declarations), spans)
+        known = name_catalogue().updated({name.id: name for name in names})
+        empty = cls(Lexicon(later=entities), relations, edges, known, tuple(declarations), spans)
         return empty.changed(added=np.array(numbers, np.int32).reshape(-1, 3))
 
     def extended(self, facts: Sequence[Triple]) -> tuple["Graph", Ids]:
         """Return a graph that has a number for every id in `facts`, and their (n, 3) rows."""
-        entities, relations = dict(self.entities), dict(self.relations)
-        rows = np.array([_number(fact, entities, relations) for fact in facts], np.int32).reshape(-1, 3)
+        entities = self.entities.extended(id for fact in facts for id in fact[::2])
+        relations = dict(self.relations)
+        rows = [(entities[h], relations.setdefault(r, len(relations)), entities[t]) for h, r, t in facts]
         offsets = np.pad(self.edges.offsets, (0, len(entities) - len(self.entities)), "edge")
-        edges = self.edges._replace(offsets=offsets)
-        return replace(self, entities=entities, relations=relations, edges=edges), rows
+        graph = replace(
+            self, entities=entities, relations=relations, edges=self.edges._replace(offsets=offsets)
+        )
+        return graph, np.array(rows, np.int32).reshape(-1, 3)
 
     def changed(self, added: Ids | None = None, removed: Ids | None = None) -> "Graph":
         """Return this graph less the `removed` rows, plus the `added` ones."""
-        offsets, labels, neighbours = self.edges
-        keys, degrees = self._keys, np.diff(offsets)
-        size, kinds = len(self.entities), 2 * len(self.relations)
+        edges = self.edges
         if removed is not None and len(removed):
-            gone = self._both_ways(removed[self.contains(removed)])
-            places = np.searchsorted(keys, gone)
-            keys = np.delete(keys, places)
-            labels, neighbours = np.delete(labels, places), np.delete(neighbours, places)
-            degrees -= np.bincount(gone // size // kinds, minlength=size)
+            gone = self._both_ways(removed[(removed >= 0).all(axis=1)])
+            places = _places(edges, gone)
+            gone, places = gone[places >= 0], places[places >= 0]
+            offsets = edges.offsets - self._starts(gone)
+            edges = Edges(offsets, np.delete(edges.labels, places), np.delete(edges.neighbours, places))
         if added is not None and len(added):
             new = self._both_ways(added)
-            new = new[~_among(new, keys)]
-            places = np.searchsorted(keys, new)
-            labels = np.insert(labels, places, new // size % kinds)
-            neighbours = np.insert(neighbours, places, new % size)
-            degrees += np.bincount(new // size // kinds, minlength=size)
-        return replace(self, edges=Edges(np.concatenate([[0], degrees.cumsum()]), labels, neighbours))
+            places = _places(edges, new)
+            new, places = new[places < 0], ~places[places < 0]
+            labels = np.insert(edges.labels, places, new[:, 1])
+            edges = Edges(
+                edges.offsets + self._starts(new), labels, np.insert(edges.neighbours, places, new[:, 2])
+            )
+        return replace(self, edges=edges)
 
     def __len__(self) -> int:
         return len(self.edges.labels) // 2
@@ -117,8 +125,8 @@ class Graph:
         return np.repeat(np.arange(len(self.entities), dtype=np.int32), np.diff(self.edges.offsets))
 
     @cached_property
-    def entity_ids(self) -> list[str]:
-        return list(self.entities)
+    def entity_ids(self) -> Sequence[str]:
+        return self.entities.strings
 
     @cached_property
     def relation_ids(self) -> list[str]:
@@ -126,8 +134,19 @@ class Graph:
 
     def contains(self, rows: Ids) -> NDArray[np.bool_]:
         """Return which (n, 3) rows are facts. A row with a -1 is not."""
-        keys = self._key(rows[:, 0], 2 * rows[:, 1], rows[:, 2])
-        return np.logical_and(_among(keys, self._keys), (rows >= 0).all(axis=1))
+        return np.asarray(_places(self.edges, rows * np.array([1, 2, 1], np.int32)) >= 0)
+
+    def facts_of(self, relation: int) -> Ids:
+        """Return one relation's facts as (n, 3) numbers, sorted."""
+        places = np.flatnonzero(self.edges.labels == 2 * relation)
+        heads = self.edges.offsets.searchsorted(places, "right") - 1
+        return np.column_stack([heads, np.full_like(heads, relation), self.edges.neighbours[places]]).astype(
+            np.int32
+        )
+
+    def holders(self, label: int) -> Ids:
+        """Return the entities that have an edge with this label, sorted."""
+        return np.unique(self.facts_of(label >> 1)[:, 2 * (label & 1)])
 
     def neighbours(self, entity: int, label: int) -> Ids:
         offsets, labels, neighbours = self.edges
@@ -149,43 +168,26 @@ class Graph:
     def relation(self, number: int) -> Name:
         return self.name(self.relation_ids[number])
 
-    @cached_property
-    def _keys(self) -> NDArray[np.int64]:
-        return self._key(self.owners, self.edges.labels, self.edges.neighbours)
-
-    def _key(self, entities: Ids, labels: Ids, neighbours: Ids) -> NDArray[np.int64]:
-        pairs = entities.astype(np.int64) * 2 * len(self.relations) + labels
-        return np.asarray(pairs * len(self.entities) + neighbours, np.int64)
-
-    def _both_ways(self, rows: Ids) -> NDArray[np.int64]:
+    def _both_ways(self, rows: Ids) -> Ids:
+        """Return the distinct edges of these facts as (entity, label, neighbour), sorted."""
+        size, kinds = len(self.entities), 2 * len(self.relations)
         heads, relations, tails = rows.T
-        keys = self._key(heads, 2 * relations, tails), self._key(tails, 2 * relations + 1, heads)
-        ordered = np.sort(np.concatenate(keys))
-        return np.compress(np.diff(ordered, prepend=-1) != 0, ordered)
+        keys = np.concatenate([heads, tails]).astype(np.int64) * kinds
+        keys += np.concatenate([2 * relations, 2 * relations + 1])
+        keys *= size
+        keys += np.concatenate([tails, heads])
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        edges = np.empty((len(keys), 3), np.int32)
+        edges[:, 0], edges[:, 1], edges[:, 2] = keys // (size * kinds), keys // size % kinds, keys % size
+        return edges
+
+    def _starts(self, edges: Ids) -> Longs:
+        return np.append(0, np.bincount(edges[:, 0], minlength=len(self.entities)).cumsum())
 
 
-def patched(arrays: Arrays, *patches: Patch) -> None:
-    """Apply patches in order. Arrays that change are replaced by copies, as readers may hold the old ones."""
-    lengths: dict[str, int] = {}
-    for patch in patches:
-        for name, (rows, _) in patch.items():
-            lengths[name] = max(lengths.get(name, len(arrays[name])), int(rows.max(initial=-1)) + 1)
-    for name, length in lengths.items():
-        old = arrays[name]
-        arrays[name] = np.concatenate([old, np.zeros((length - len(old), *old.shape[1:]), old.dtype)])
-    for patch in patches:
-        for name, (rows, values) in patch.items():
-            arrays[name][rows] = values
-
-
-def _number(fact: Triple, entities: dict[str, int], relations: dict[str, int]) -> Row:
-    head, relation, tail = fact
-    return (
-        entities.setdefault(head, len(entities)),
-        relations.setdefault(relation, len(relations)),
-        entities.setdefault(tail, len(entities)),
-    )
-
-
-def _among(values: NDArray[np.int64], ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
-    return np.not_equal(np.searchsorted(ordered, values), np.searchsorted(ordered, values, "right"))
+def _places(edges: Edges, wanted: Ids) -> Longs:
+    """A graph with no facts, as in a check against a text alone, is spared loading compiled code."""
+    if not len(edges.labels):
+        return np.full(len(wanted), ~0, np.int64)
+    return locate(edges, np.ascontiguousarray(wanted, np.int32))

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kgagent.claims import Name
+from kgagent.graph.arrays import Arrays, prefixed, section
 from kgagent.graph.index import Graph
+from kgagent.graph.lexicon import Catalogue
 from kgagent.graph.names import cased, normalised, qualified, readable, relation_words
 from kgagent.literals import canonical
 
@@ -35,11 +37,12 @@ class Linker:
         self.entity = lru_cache(maxsize=1 << 16)(self._entity)
         self.relation = lru_cache(maxsize=1 << 12)(self._relation)
         self.settled = lru_cache(maxsize=1 << 12)(self._settled)
-        if earlier and "_entities" in vars(earlier) and earlier._graph.names is graph.names:
-            known = len(earlier._graph.entities)
-            if graph.entity_ids[:known] == earlier._graph.entity_ids:
-                new = (id for id in islice(graph.entities, known, None) if id not in graph.names)
-                self._entities = self._indexed(new, earlier._entities)
+        self._stored = Catalogue(lambda key, ids: tuple(ids), section(graph.lookup, "ids"))
+        if earlier and "_later" in vars(earlier) and earlier._graph.names is graph.names:
+            known = list(earlier._graph.entities.later)
+            if list(islice(graph.entities.later, len(known))) == known:
+                new = (id for id in islice(graph.entities.later, len(known), None) if id not in graph.names)
+                self._later = _indexed(graph, new, earlier._later)
 
     def near(self, text: str) -> Name | None:
         """Return the entity that `text` may be a misspelling of."""
@@ -49,10 +52,16 @@ class Linker:
         if len(key) > _LONGEST_TYPO:
             return None
         # A typo leaves the start or the end intact, so the right name sorts close by one of them.
-        forwards, backwards = self._sorted
-        close = [*_around(forwards, key), *(other[::-1] for other in _around(backwards, key[::-1]))]
-        best = process.extractOne(key, close, scorer=fuzz.ratio, score_cutoff=85)
-        return self._graph.name(self._entities[best[0]][0]) if best else None
+        close, stored = [], self._stored.packed.strings
+        for step, later in zip((1, -1), self._sorted, strict=True):
+            close += [other[::step] for other in later[_around(bisect(later, key[::step]))]]
+            order = self._graph.lookup.get(f"order{step}", ())
+            place = bisect(order, key[::step], key=lambda number, step=step: stored[number][::step])
+            close += [stored[number] for number in order[_around(place)]]
+        best = process.extractOne(
+            key, [one for one in close if self._ids(one)], scorer=fuzz.ratio, score_cutoff=85
+        )
+        return self._graph.name(self._ids(best[0])[0]) if best else None
 
     def near_relation(self, text: str) -> Name | None:
         """Return the relation whose words are most like those of `text`."""
@@ -66,7 +75,7 @@ class Linker:
         ids: Sequence[str] = (text,)
         if text not in graph.entities and (text not in graph.names or text in graph.relations):
             key = _key(text)
-            ids = self._entities.get(key, ())
+            ids = self._ids(key)
             if cased(text) and " " not in text.lstrip("0123456789.,+- ") and not text.islower():
                 ids = [id for id in ids if not _differs_in_case(text, graph.name(id))]
             named = [id for id in ids if _key(graph.name(id).name) == key]
@@ -78,7 +87,7 @@ class Linker:
     def _settled(self, text: str, label: int) -> Match:
         """Choose among candidates if only one is of the kind that has edges with this label."""
         graph, match = self._graph, self.entity(text)
-        holders = np.unique(graph.owners[graph.edges.labels == label])[:_ROLE_SAMPLE].tolist()
+        holders = graph.holders(label)[:_ROLE_SAMPLE].tolist()
         if not holders:
             return match
         types = {kind for holder in holders for kind in graph.entity(holder).types}
@@ -102,19 +111,17 @@ class Linker:
             return Match(graph.name(text), -1, ids)
         return Match(graph.name(ids[0]), graph.relations[ids[0]], ids)
 
-    @cached_property
-    def _entities(self) -> _Index:
+    def _ids(self, key: str) -> list[str]:
         graph = self._graph
-        factless = (id for id in graph.names if id not in graph.entities and id not in graph.relations)
-        return self._indexed([*graph.entities, *factless], {})
+        stored = (id for id in self._stored.get(key, ()) if id not in graph.names.later)
+        return [id for id in dict.fromkeys((*stored, *self._later.get(key, ()))) if _is_entity(graph, id)]
 
-    def _indexed(self, ids: Iterable[str], known: _Index) -> _Index:
-        index = dict(known)
-        for id in ids:
-            name = self._graph.name(id)
-            for key in {_key(text) for text in {id, name.name, *name.aliases}}:
-                index[key] = (*index.get(key, ()), id)
-        return index
+    @cached_property
+    def _later(self) -> _Index:
+        """The index of the entities and names that are newer than the graph's `lookup`."""
+        return _indexed(
+            self._graph, dict.fromkeys([*self._graph.entities.later, *self._graph.names.later]), {}
+        )
 
     @cached_property
     def _relations(self) -> _Index:
@@ -128,12 +135,41 @@ class Linker:
 
     @cached_property
     def _sorted(self) -> tuple[list[str], list[str]]:
-        keys = [key for key in self._entities if len(key) <= _LONGEST_TYPO and not any(map(str.isdigit, key))]
+        keys = list(filter(_mistypable, self._later))
         return sorted(keys), sorted(key[::-1] for key in keys)
 
     def _labels(self, entity: int) -> set[int]:
         offsets, labels, _ = self._graph.edges
         return set(np.unique(labels[offsets[entity] : offsets[entity + 1]]).tolist())
+
+
+def lookup(graph: Graph) -> Arrays:
+    """Return the index of a graph's entities, to store with it. So `_key` is part of the stored format."""
+    index = _indexed(graph, dict.fromkeys([*graph.entities, *graph.names]), {})
+    keys = list(index)
+    words = [number for number, key in enumerate(keys) if _mistypable(key)]
+    orders = {
+        f"order{step}": np.array(sorted(words, key=lambda number: keys[number][::step]), np.int32)
+        for step in (1, -1)
+    }
+    return prefixed("ids", Catalogue.pack(keys, index.values())) | orders
+
+
+def _indexed(graph: Graph, ids: Iterable[str], known: _Index) -> _Index:
+    new: dict[str, list[str]] = {}
+    for id in ids:
+        name = graph.name(id)
+        for key in dict.fromkeys(map(_key, dict.fromkeys((id, name.name, *name.aliases)))):
+            new.setdefault(key, []).append(id)
+    return known | {key: (*known.get(key, ()), *ids) for key, ids in new.items()}
+
+
+def _is_entity(graph: Graph, id: str) -> bool:
+    return id not in graph.relations or id in graph.entities
+
+
+def _mistypable(key: str) -> bool:
+    return len(key) <= _LONGEST_TYPO and not any(map(str.isdigit, key))
 
 
 def _key(text: str) -> str:
@@ -155,6 +191,5 @@ def _words(relation: str) -> str:
     return rest if same and rest else words
 
 
-def _around(keys: list[str], key: str) -> list[str]:
-    place = bisect(keys, key)
-    return keys[max(place - 4, 0) : place + 4]
+def _around(place: int) -> slice:
+    return slice(max(place - 4, 0), place + 4)

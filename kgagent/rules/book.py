@@ -7,7 +7,8 @@ import numpy as np
 
 from kgagent.claims import Declaration, Triple
 from kgagent.errors import InputError
-from kgagent.graph.index import Arrays, Graph, Patch
+from kgagent.graph.arrays import Arrays, Patch
+from kgagent.graph.index import Graph
 from kgagent.rules.constants import body_holders
 from kgagent.rules.grounding import as_row, body_facts, cases
 from kgagent.rules.model import Rules, packed, unpacked

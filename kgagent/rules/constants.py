@@ -32,19 +32,13 @@ class Vouched(NamedTuple):
         return support, known, float((support + self.word[0]) / (known + self.word[1]))
 
 
-def holders_of(graph: Graph, label: int) -> Ids:
-    """Return the entities that have an edge with this label, sorted."""
-    owners = graph.owners[graph.edges.labels == label]
-    return np.asarray(owners[np.diff(owners, prepend=-1) != 0])
-
-
 def body_holders(graph: Graph, table: Traits, rule: Rule) -> Ids:
     if rule.type != NONE:
         return np.flatnonzero((table.types == rule.type + 1).any(axis=1)).astype(np.int32)
-    return holders_of(graph, rule.first) if rule.end == NONE else graph.neighbours(rule.end, rule.first ^ 1)
+    return graph.holders(rule.first) if rule.end == NONE else graph.neighbours(rule.end, rule.first ^ 1)
 
 
 def measured(graph: Graph, rule: Rule, holders: Ids) -> Measures:
     heads = graph.neighbours(rule.constant, rule.label ^ 1)
-    support, known = (int(np.isin(holders, some).sum()) for some in (heads, holders_of(graph, rule.label)))
+    support, known = (int(np.isin(holders, some).sum()) for some in (heads, graph.holders(rule.label)))
     return Measures(support, len(holders), known, len(heads))

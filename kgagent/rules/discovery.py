@@ -4,7 +4,8 @@ import numpy as np
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Ids
-from kgagent.rules.walks import Floats, Longs, bisect, span, wide
+from kgagent.graph.search import Longs, bisect, span, wide
+from kgagent.rules.walks import Floats
 
 SLOTS = 1 << 15  # The memory cap: bodies met after three quarters are taken are dropped.
 FANOUT = 6, 24  # Edges followed for each label at the first hop and at the second.

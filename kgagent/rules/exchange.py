@@ -16,7 +16,6 @@ from kgagent.formats.files import File, PathLike, replacing
 from kgagent.graph.constraints import BACKING, Constraints
 from kgagent.graph.index import Graph
 from kgagent.graph.names import normalised
-from kgagent.rules import constants
 from kgagent.rules.book import Book, Outcome
 from kgagent.rules.listing import every_rule
 from kgagent.rules.notation import Atom, atoms
@@ -103,7 +102,7 @@ def _swrl(book: Book, rules: _Counted) -> Iterator[str]:
         return not named and (is_value(id) or (":/" in predicate and rdf_node(predicate).value == predicate))
 
     def written(atom: Atom) -> str:
-        tails = constants.holders_of(graph, 2 * atom.relation + 1)[:1].tolist()
+        tails = graph.holders(2 * atom.relation + 1)[:1].tolist()
         data = any(
             is_literal(atom.relation, t) for t in (tails if isinstance(atom.tail, str) else [atom.tail])
         )
@@ -151,7 +150,7 @@ def _classes(graph: Graph, name: str) -> list[object]:
     label, key = 2 * graph.relations[rdf.TYPE] + 1, normalised(name)
     found = [
         kind
-        for kind in constants.holders_of(graph, label).tolist()
+        for kind in graph.holders(label).tolist()
         if all(key in map(normalised, graph.entity(each).types) for each in graph.neighbours(kind, label))
     ]
     found.sort(key=lambda kind: normalised(graph.entity(kind).name) != key)

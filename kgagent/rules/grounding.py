@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kgagent.graph.index import Graph, Row
-from kgagent.rules.constants import body_holders, holders_of
+from kgagent.rules.constants import body_holders
 from kgagent.rules.rule import NONE, Rule
 from kgagent.rules.traits import Traits
 from kgagent.rules.walks import Trail, reach
@@ -50,10 +50,10 @@ def cases(
     If `telling`, an X with some value for the head's relation comes first: its lacking this one says more.
     """
     constant = rule.constant != NONE
-    starts = body_holders(graph, table, rule) if constant else holders_of(graph, rule.first)
+    starts = body_holders(graph, table, rule) if constant else graph.holders(rule.first)
     starts = np.random.default_rng(0).permutation(starts)
     if telling:
-        starts = starts[np.argsort(~np.isin(starts, holders_of(graph, rule.label)), kind="stable")]
+        starts = starts[np.argsort(~np.isin(starts, graph.holders(rule.label)), kind="stable")]
     if constant:
         heads = graph.neighbours(rule.constant, rule.label ^ 1)
         starts = starts[(np.isin(starts, heads) == stored) & (starts != rule.constant)]

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.graph.index import Arrays, Graph, Ids, Patch
+from kgagent.graph.arrays import Arrays, Patch
+from kgagent.graph.index import Graph, Ids
+from kgagent.graph.search import Longs
 from kgagent.rules import paths, traits
 from kgagent.rules.constants import Vouched
 from kgagent.rules.grounding import body_facts
@@ -16,7 +18,7 @@ from kgagent.rules.notation import written
 from kgagent.rules.ranking import Poll
 from kgagent.rules.rule import NONE, Rule
 from kgagent.rules.updates import recounted, retallied
-from kgagent.rules.walks import Floats, Longs
+from kgagent.rules.walks import Floats
 
 FEATURES = (*paths.FEATURES, *(f"{side} {name}" for side in ("head", "tail") for name in traits.FEATURES))
 _SWAPPED = [

@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
-from kgagent.graph.index import Arrays, Edges, Ids
-from kgagent.rules.walks import LOOKUP, Floats, Longs, Trail, bisect, holds, reach, span, wide
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Edges, Ids
+from kgagent.graph.search import Longs, bisect, holds, span, wide
+from kgagent.rules.walks import LOOKUP, Floats, Trail, reach
 
 EVERYONE = 1 << 32
 DOUBT = 5  # Unseen counter-examples, so that 2 of 2 ranks below 90 of 100.

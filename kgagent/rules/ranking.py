@@ -6,11 +6,12 @@ import numpy as np
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Graph, Ids
+from kgagent.graph.search import Longs, span, wide
 from kgagent.rules import traits
 from kgagent.rules.constants import Vouched
 from kgagent.rules.paths import DOUBT, Paths
 from kgagent.rules.traits import ANY, Traits, is_muted
-from kgagent.rules.walks import Floats, Longs, Trail, reach, span, wide
+from kgagent.rules.walks import Floats, Trail, reach
 
 VOTES = (
     "path best",

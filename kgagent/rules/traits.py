@@ -12,8 +12,9 @@ import numpy as np
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Ids
+from kgagent.graph.search import Longs, bisect, holds, span, wide
 from kgagent.rules.paths import DOUBT, set_fact
-from kgagent.rules.walks import Floats, Longs, bisect, holds, span, wide
+from kgagent.rules.walks import Floats
 
 ANY = -1
 TYPE = -1  # The label of a trait that is a type.

@@ -63,7 +63,7 @@ class Trial:
         relation = graph.relations[id]
         shape = self._constraints.shape(relation)
         if value:
-            holders = constants.holders_of(graph, 2 * relation + (not kind.endswith("domain"))).tolist()
+            holders = graph.holders(2 * relation + (not kind.endswith("domain"))).tolist()
             if kind in ("minimum", "maximum"):
                 sign, bound = 1 if kind == "minimum" else -1, literals.number(value) or 0
                 numbers = (literals.number(graph.entity_ids[entity]) for entity in holders)
@@ -122,7 +122,7 @@ class Trial:
 
     def _find_role(self, label: int) -> tuple[set[str], set[int]]:
         """Return the types and labels of entities that have a label; no labels if too few do to tell."""
-        graph, holders = self._graph, constants.holders_of(self._graph, label)
+        graph, holders = self._graph, self._graph.holders(label)
         types = {
             type for entity in holders[:: 1 + len(holders) // 500] for type in graph.entity(entity).types
         }

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kgagent.graph.index import Graph, Ids, Patch
+from kgagent.graph.arrays import Patch
+from kgagent.graph.index import Graph, Ids
 from kgagent.rules import paths, traits
 from kgagent.rules.walks import Trail
 

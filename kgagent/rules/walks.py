@@ -1,23 +1,20 @@
-"""Compiled steps over a graph's edges, which the rest of the miner is built from."""
+"""Compiled walks over a graph's edges, which the rest of the miner is built from."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
 from kgagent.graph.index import Edges, Ids
+from kgagent.graph.search import span
 
 Floats = NDArray[np.float32]
-Longs = NDArray[np.int64]
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-# numba compiles a function anew for each width of integer, and for each constant, that it is given.
-wide = cast(Callable[[Any], int], np.int64)
 
 LOOKUP = 12  # What finding an entity's edges costs, in edges followed.
 
@@ -39,33 +36,6 @@ def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[R
     """Yield results in order. Few threads, since each holds arrays as long as the vocabulary."""
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         yield from pool.map(work, jobs)
-
-
-@compiled
-def bisect(values: Ids, low: int, high: int, value: int) -> int:
-    """Return the first place in sorted `values[low:high]` that is not below `value`."""
-    size = high - low
-    while size > 1:
-        half = size >> 1
-        low += half * (values[np.uint64(low + half - 1)] < value)  # No branch to mispredict.
-        size -= half
-    return low + (size == 1 and values[np.uint64(low)] < value)
-
-
-@compiled
-def holds(values: Ids, low: int, high: int, value: int) -> bool:
-    place = bisect(values, low, high, value)
-    return place < high and values[place] == value
-
-
-@compiled
-def span(offsets: Longs, labels: Ids, entity: int, label: int) -> tuple[int, int]:
-    """Return where an entity's edges with one label start and end."""
-    end = offsets[entity + 1]
-    low = bisect(labels, offsets[entity], end, label)
-    if low == end or labels[low] != label:
-        return low, low
-    return low, bisect(labels, low, end, label + 1)
 
 
 @compiled

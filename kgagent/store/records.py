@@ -1,11 +1,11 @@
 """What a workspace records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from kgagent.claims import Claim, Declaration, Name, Triple
-from kgagent.graph.index import Arrays, Patch
+from kgagent.graph.arrays import Arrays, Patch
 from kgagent.settings import Effort
 
 
@@ -98,7 +98,7 @@ class Change:
 
     kind: Kind
     why: str = ""
-    events: Sequence[Event] = ()
+    events: Iterable[Event] = ()
     names: Sequence[Name] = ()
     declarations: Mapping[Declaration, bool] = field(default_factory=dict)
     labels: Sequence[tuple[Label, bytes]] = ()

@@ -43,7 +43,10 @@ CREATE INDEX labels_by_version ON labels (version);
 CREATE TABLE findings (label INTEGER PRIMARY KEY, stages BLOB NOT NULL)
 """
 
-MIGRATIONS = [_FORMAT_1]
+# Checkpoints hold names and the linker's index from here on. The tables are the same.
+_FORMAT_2 = ""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
 """Script n takes format n to n + 1. A released script never changes: append another."""
 
 

@@ -1,13 +1,14 @@
 """One version of a workspace in memory: a checkpoint, with the later changes replayed on it."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from kgagent.claims import Declaration, Name, Triple
-from kgagent.graph.index import Arrays, Graph, Ids, Row, patched
+from kgagent.graph.arrays import Arrays, patched
+from kgagent.graph.index import Graph, Ids, Row
 from kgagent.graph.names import identity, relation_identity
 from kgagent.spans import Span
 from kgagent.store.records import Event, Label
@@ -33,10 +34,12 @@ class Snapshot:
     def stamp(self) -> int:
         """A checksum that tells this state from that of another workspace."""
         graph = self.graph
-        words = self.version, graph.entity_ids, graph.relation_ids, graph.names, graph.spans, self.labels
-        stamp = zlib.crc32(repr(words).encode())
-        for array in (*graph.edges, *self.models.values(), *self.fusion.values()):
-            stamp = zlib.crc32(np.asarray(array).tobytes(), stamp)
+        entities, names = graph.entities, graph.names
+        words = self.version, entities.later, names.later, graph.relation_ids, graph.spans, self.labels
+        stamp = crc32(repr((words, graph.declarations)).encode())
+        for arrays in graph.edges._asdict(), entities.arrays, names.arrays, self.models, self.fusion:
+            for array in arrays.values():
+                stamp = crc32(np.ascontiguousarray(array).data, stamp)
         return stamp
 
 
@@ -50,14 +53,15 @@ def load(workspace: Workspace, version: int, known: Snapshot | None = None) -> S
     lineage = workspace.lineage(version)
     if known is None or known.version not in lineage:
         known = Snapshot(0, frozenset(), Graph.build(), {}, {}, {})
-    new = replayed = [number for number in lineage if number > known.version]
+    new = replayed = named = [number for number in lineage if number > known.version]
     graph, models = known.graph, dict(known.models)
     if found := workspace.checkpoint(new):
         replayed = [number for number in new if number > found[0]]
         graph, models = load_checkpoint(found[1])
-        graph = replace(graph, names=known.graph.names, declarations=known.graph.declarations)
+        graph = replace(graph, declarations=known.graph.declarations)
+        named = replayed if graph.names.arrays else lineage
     events = [event for _, event in workspace.events(replayed)]
-    graph, _, _ = edited(graph, events, workspace.names(new), workspace.declarations(new))
+    graph, _, _ = edited(graph, events, workspace.names(named), workspace.declarations(new))
     patched(models, *workspace.patches(replayed))
     fusion = workspace.fusion(new)
     labels = labelled(known.labels, workspace.labels(new, known.version))
@@ -79,7 +83,7 @@ def edited(
 ) -> tuple[Graph, Ids, Ids]:
     """Return the graph after these events, and the rows that it gained and lost."""
     if names:
-        graph = replace(graph, names={**graph.names, **names})
+        graph = replace(graph, names=graph.names.updated(names))
     if declarations:
         every = {**dict.fromkeys(graph.declarations, True), **declarations}
         graph = replace(graph, declarations=tuple(one for one, holds in every.items() if holds))

@@ -4,9 +4,10 @@ import getpass
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import orjson
 
 from kgagent.claims import Declaration, Name
 from kgagent.errors import InputError, WorkspaceError
-from kgagent.graph.index import Arrays, Patch
+from kgagent.graph.arrays import Arrays, Patch
 from kgagent.settings import Effort
 from kgagent.store import tensors
 from kgagent.store.records import Change, Event, Fact, Label, Version
@@ -100,9 +101,11 @@ class Workspace:
     def append(self, change: Change, parent: int | None, who: str | None = None) -> Version:
         """Add a version, inside `writing`."""
         number = self.latest() + 1
-        added = sum(event.added for event in change.events)
+        with self._unindexed() if number == 1 else nullcontext():
+            self._insert("events", ((number, n, *e.fact, *e[1:]) for n, e in enumerate(change.events)))
+        events, added = self._rows("SELECT count(*), total(added) FROM events WHERE version = ?", number)[0]
         when = datetime.now(UTC).isoformat(timespec="seconds")
-        counts = added, len(change.events) - added, len(change.labels)
+        counts = int(added), events - int(added), len(change.labels)
         version = Version(number, parent, change.kind, who or _user(), when, change.why, *counts)
         file = change.checkpoint and tensors.save_checkpoint(
             self.folder / "models", number, change.checkpoint
@@ -110,8 +113,7 @@ class Workspace:
         first = self._rows("SELECT coalesce(max(number), 0) + 1 FROM labels")[0][0]
         labels = list(enumerate(change.labels, first))
         self._insert("versions", [(*version, file, change.effort, change.forgets)])
-        self._insert("events", [(number, n, *e.fact, *e[1:]) for n, e in enumerate(change.events)])
-        self._insert("names", [(number, *n[:3], _json(n.aliases), _json(n.types)) for n in change.names])
+        self._insert("names", ((number, *n[:3], _json(n.aliases), _json(n.types)) for n in change.names))
         self._insert("declarations", [(number, *one, holds) for one, holds in change.declarations.items()])
         self._insert("labels", [(n, number, *label.fact, *label[1:]) for n, (label, _) in labels])
         self._insert("findings", [(n, found) for n, (_, found) in labels if found])
@@ -243,9 +245,19 @@ class Workspace:
         with self._failures():
             return self._database.execute(query, values).fetchall()
 
-    def _insert(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
-        if rows:
-            self._database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+    def _insert(self, table: str, rows: Iterable[tuple[object, ...]]) -> None:
+        rows = iter(rows)
+        if first := next(rows, None):
+            marks = ", ".join("?" * len(first))
+            self._database.executemany(f"INSERT INTO {table} VALUES ({marks})", chain([first], rows))
+
+    @contextmanager
+    def _unindexed(self) -> Iterator[None]:
+        """Index the events afterwards: one sort is far quicker than millions of scattered writes."""
+        [(statement,)] = self._rows("SELECT sql FROM sqlite_master WHERE name = 'events_by_head'")
+        self._database.execute("DROP INDEX events_by_head")
+        yield
+        self._database.execute(statement)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -74,7 +73,9 @@ class Cascade:
 
     def context(self) -> object:
         """Return all that decides a verdict before the LLM, apart from the claim."""
-        settings = self.settings.model_dump(exclude={"llm_budget", "llm_concurrency", "llm_timeout"})
+        from importlib.metadata import version
+
+        settings = {name: value for name, value in vars(self.settings).items() if not name.startswith("llm_")}
         documents = self.sources.library.revision() if self.sources else None
         return version("kgagent"), self.knowledge.snapshot.stamp, settings, documents, self.as_of, self.names
 

@@ -15,11 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kgagent.graph.index import Arrays
+from kgagent.graph.arrays import Arrays, prefixed, section
 from kgagent.verify import logistic, trees
 from kgagent.verify.findings import Findings
 from kgagent.verify.logistic import Terms
-from kgagent.verify.sections import prefixed, section
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-
-from pydantic import TypeAdapter
+from typing import TYPE_CHECKING
 
 from kgagent.claims import Claim
 from kgagent.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 _NO_CLAIM = Claim("", "", "")
 _FORMAT = 1
@@ -70,5 +72,7 @@ class Journal:
 
 
 @cache
-def _codec() -> TypeAdapter[list[Verdict]]:
+def _codec() -> "TypeAdapter[list[Verdict]]":
+    from pydantic import TypeAdapter
+
     return TypeAdapter(list[Verdict])

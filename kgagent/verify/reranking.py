@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.graph.index import Arrays, Ids
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Ids
 
 Floats = NDArray[np.float32]
 

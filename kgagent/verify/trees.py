@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
 from kgagent.errors import ModelError
-from kgagent.graph.index import Arrays
+from kgagent.graph.arrays import Arrays
 
 Floats = NDArray[np.float64]
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgagent import InputError
-from kgagent.graph.index import Graph, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph
 from kgagent.spans import Span
 
 triples = st.lists(st.tuples(st.sampled_from("abcde"), st.sampled_from("rst"), st.sampled_from("abcdef")))

@@ -3,7 +3,8 @@ import pytest
 
 from kgagent.claims import Name
 from kgagent.embeddings import Embedding, train
-from kgagent.graph.index import Graph, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph
 
 NATIONS = ["Avalonian", "Borovian", "Carpathian", "Dorian", "Elbonian", "Freedonian"]
 

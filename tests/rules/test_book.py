@@ -6,7 +6,8 @@ from kgagent.claims import Claim, Declaration
 from kgagent.curate.proposals import propose
 from kgagent.errors import InputError
 from kgagent.formats import write_facts
-from kgagent.graph.index import Graph, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph
 from kgagent.llm import ReplyError
 from kgagent.rules import Rule, Rules, mine
 from kgagent.rules.book import Book

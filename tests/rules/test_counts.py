@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgagent.claims import Name
-from kgagent.graph.index import Graph, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph
 from kgagent.rules import FEATURES, Rule, Rules, mine, mining, paths, traits
 from kgagent.rules.book import Book
 from kgagent.rules.listing import every_rule

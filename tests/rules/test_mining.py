@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from kgagent.claims import Name
-from kgagent.graph.index import Graph, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph
 from kgagent.rules import FEATURES, Rule, Rules, mine, paths
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from kgagent.claims import Claim, Name
-from kgagent.graph.index import Graph, patched
+from kgagent.graph.arrays import patched
+from kgagent.graph.index import Graph
 from kgagent.graph.wording import Wording
 from kgagent.spans import Span
 from kgagent.verify.findings import Linked

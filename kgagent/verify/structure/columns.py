@@ -73,7 +73,7 @@ def column_of(graph: Graph, constraints: Constraints, relation: int) -> Column |
     sample = tails[:: len(tails) // _SAMPLE + 1].tolist()
     if 2 * sum(literal(graph, tail) is not None for tail in sample) <= len(sample):
         return None
-    rows = graph.triples[graph.triples[:, 1] == relation]
+    rows = graph.facts_of(relation)
     values = [literal(graph, tail) for tail in rows[:, 2].tolist()]
     found = [value for value in values if value]
     if len(found) < max(_FEW, 0.8 * len(values)):

@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.graph.index import Arrays, Graph, Ids, Patch
+from kgagent.graph.arrays import Arrays, Patch
+from kgagent.graph.index import Graph, Ids
 from kgagent.verify.structure import examples
 
 ENOUGH = 500

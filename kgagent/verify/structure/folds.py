@@ -9,7 +9,8 @@ import numpy as np
 
 from kgagent.embeddings import Embedding
 from kgagent.graph.index import Ids
-from kgagent.rules.walks import Floats, Longs
+from kgagent.graph.search import Longs
+from kgagent.rules.walks import Floats
 
 FOLDS = 5
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.embeddings import Embedding
-from kgagent.graph.index import Arrays, Graph, Ids, Patch, patched
+from kgagent.graph.arrays import Arrays, Patch, patched, prefixed, section
+from kgagent.graph.index import Graph, Ids
 from kgagent.graph.wording import Wording
 from kgagent.rules import Rules
 from kgagent.rules.walks import Floats
 from kgagent.verify import trees
 from kgagent.verify.findings import Findings, Linked, Point
-from kgagent.verify.sections import prefixed, section
 from kgagent.verify.structure import drift, scoring
 from kgagent.verify.structure.checks import Check, Checker
 from kgagent.verify.structure.folds import FOLDS, crossed_features

@@ -14,8 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
-from kgagent.graph.index import Arrays, Edges, Graph, Ids
-from kgagent.rules.walks import Floats, Longs, bisect, holds, span, wide
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Edges, Graph, Ids
+from kgagent.graph.search import Longs, bisect, holds, span, wide
+from kgagent.rules.walks import Floats
 
 _VOTES = ("share", "best other", "rank", "open share", "having")
 FEATURES = (*_VOTES, *(f"close {name}" for name in _VOTES), "voters", "likeness")

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.graph.index import Arrays, Ids
+from kgagent.graph.arrays import Arrays
+from kgagent.graph.index import Ids
 from kgagent.rules.walks import Floats
 from kgagent.verify import logistic, trees
 from kgagent.verify.logistic import Terms

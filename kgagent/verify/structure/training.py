@@ -14,13 +14,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kgagent.embeddings import Embedding, train
-from kgagent.graph.index import Arrays, Graph, Ids, patched
+from kgagent.graph.arrays import Arrays, patched, prefixed
+from kgagent.graph.index import Graph, Ids
 from kgagent.progress import task
 from kgagent.rules import Rules, mine
 from kgagent.rules.walks import Floats, in_threads
 from kgagent.settings import Effort
 from kgagent.verify.prediction import fit_blend, held_out
-from kgagent.verify.sections import prefixed
 from kgagent.verify.structure import drift, examples, scoring
 from kgagent.verify.structure.folds import FOLDS, lots
 from kgagent.verify.structure.peers import Words, index_words

@@ -114,7 +114,7 @@ class Timeline:
     def _dates(self, relation: int) -> Facts:
         """Read a relation such as `date of birth`, whose tails are dates."""
         graph, ids = self.graph, self.graph.entity_ids
-        ends = graph.triples[graph.triples[:, 1] == relation, ::2].astype(np.int64)
+        ends = graph.facts_of(relation)[:, ::2].astype(np.int64)
         if not any(literals.date(ids[tail]) for tail in ends[:: len(ends) // 5 + 1, 1].tolist()):
             ends = ends[:0]
         days = [literals.date(ids[tail]) for tail in ends[:, 1].tolist()]
