@@ -113,7 +113,7 @@ def test_dense_search_finds_a_paraphrase_and_ignores_its_cache(library):
     (library.folder / "vectors.sqlite").unlink()
     assert library.search("doctor marries", dense=True) == partly_cached
     with Library(library.folder, encoder=library._vectors._name) as reopened:
-        reopened._vectors._encoder = None
+        reopened._vectors._encode = None
         assert reopened.search("doctor marries", dense=True) == partly_cached
 
 
