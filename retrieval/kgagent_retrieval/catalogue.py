@@ -1,5 +1,6 @@
 """The tables of documents and their files, and how a user's name for a document is matched."""
 
+import difflib
 import os
 import re
 import sqlite3
@@ -124,6 +125,15 @@ class Catalogue:
         found: tuple[str, str] | None = self.db.execute(query, (id,)).fetchone()
         return found
 
+    def is_new_edition(self, file: str, stamp: bytes) -> bool:
+        """Whether a file was read before, and had other bytes then."""
+        query = "SELECT 1 FROM files WHERE id = ? AND stamp != ?"
+        return bool(self.db.execute(query, (file, stamp)).fetchone())
+
+    def documents_of(self, file: str) -> dict[str, int]:
+        """Return the numbers, by id, of the documents that came from a file."""
+        return dict(self.db.execute("SELECT id, number FROM documents WHERE file = ?", (file,)))
+
     def note_file(self, file: str, path: Path, encoding: str, stamp: bytes) -> None:
         values = (file, *self._places(path), encoding, stamp)
         self.db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", values)
@@ -134,12 +144,40 @@ class Catalogue:
     def find(self, source: str) -> int | None:
         """Match an id, else a URL, else the end of a path. Raises `SourceError` if several match."""
         if (number := self.number(source)) is not None:
-            return number
-        found = self._keyed("url", url_key(source)) or ([] if is_web(source) else self._at_path(source))
+            found = [number, *self._namesakes(number)]
+        else:
+            found = self._keyed("url", url_key(source)) or ([] if is_web(source) else self._at_path(source))
         if len(found) > 1:
-            ids = ", ".join(repr(self.document(number, "").id) for number in found[:3])
-            raise SourceError(f"Source {source!r} matches {len(found)} documents, such as {ids}. Use an id.")
+            documents = [self.document(number, "") for number in found[:3]]
+            names = ", ".join(repr(one.id if one.kind == "record" else str(one.path)) for one in documents)
+            raise SourceError(
+                f"Source {source!r} matches {len(found)} documents, such as {names}. "
+                "Give more of its path, or a record's id."
+            )
         return found[0] if found else None
+
+    def near(self, source: str) -> str | None:
+        """Return the id of a file whose name is much like the one that `source` ends in."""
+        name = "".join(_parts(source)[-1:])
+        query = "SELECT key, number FROM keys WHERE kind = 'file' AND key {} ? ORDER BY key {} LIMIT 3"
+        sides = (self.db.execute(query.format(*side), (name,)) for side in (("<", "DESC"), (">=", "ASC")))
+        beside = dict(row for rows in sides for row in rows)
+        close = difflib.get_close_matches(name, beside, 1, cutoff=0.65)
+        return self.document(beside[close[0]], "").id if close else None
+
+    def _namesakes(self, number: int) -> list[int]:
+        """Return the files of other folders whose paths end as this one's id does. It only came first."""
+        document = self.document(number, "")
+        if document.kind == "record" or not document.path:
+            return []
+        name = _parts(document.id)
+        folder = _parts(str(document.path))[: -len(name)]
+        paths = {other: _parts(str(self.document(other, "").path)) for other in self._keyed("file", name[-1])}
+        return [
+            other
+            for other, path in paths.items()
+            if path[-len(name) :] == name and path[: len(folder)] != folder
+        ]
 
     def _at_path(self, source: str) -> list[int]:
         given = _parts(unquote(source[7:]) if source.startswith("file://") else source)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kgagent_retrieval import readers
 from kgagent_retrieval.database import Database
-from kgagent_retrieval.documents import Document
+from kgagent_retrieval.documents import Document, digest
 from kgagent_retrieval.errors import GoneError, SourceError
 from kgagent_retrieval.links import is_web
 from kgagent_retrieval.outline import plain
@@ -49,17 +49,18 @@ class Citations:
     def record(self, cited: Iterable[Cited]) -> None:
         """Add quotes, and forget those of a document's earlier text."""
         with self.database.transaction(write=True) as db:
-            for document, digest, quotes in cited:
-                db.execute("DELETE FROM citations WHERE document = ? AND digest < ?", (document, digest))
-                db.execute("DELETE FROM citations WHERE document = ? AND digest > ?", (document, digest))
-                rows = [(document, digest, quote) for quote in quotes]
+            for document, edition, quotes in cited:
+                # As two ranges, the index passes over the quotes that stay.
+                db.execute("DELETE FROM citations WHERE document = ? AND digest < ?", (document, edition))
+                db.execute("DELETE FROM citations WHERE document = ? AND digest > ?", (document, edition))
+                rows = [(document, edition, quote) for quote in quotes]
                 db.executemany("INSERT OR IGNORE INTO citations VALUES (?, ?, ?)", rows)
 
     def all(self) -> list[Cited]:
         with self.database.transaction() as db:
             rows = db.execute("SELECT * FROM citations ORDER BY document").fetchall()
         groups = groupby(rows, lambda row: row[:2])
-        return [Cited(id, digest, [row[2] for row in group]) for (id, digest), group in groups]
+        return [Cited(id, edition, [row[2] for row in group]) for (id, edition), group in groups]
 
 
 class Inspection:
@@ -97,7 +98,7 @@ class Inspection:
             raise SourceError(f"{url}: not fetched, since fetching is off.")
         else:
             place, text = "The stored copy", document.text
-        if Document(document.id, None, None, text).digest == cited.digest:
+        if digest(text.encode()) == cited.digest:
             return "intact", f"{place}: the text is the same."
         return "changed", f"{place}: {_tally(_missing(cited.quotes, text), cited)}"
 

@@ -20,11 +20,13 @@ class Added:
     updated: int = 0
     unchanged: int = 0
     skipped: tuple[str, ...] = ()
+    removed: int = 0
 
     def __str__(self) -> str:
+        removed = f"{self.removed:,} removed, " if self.removed else ""
         return (
             f"{self.added:,} added, {self.updated:,} updated, {self.unchanged:,} unchanged, "
-            f"{len(self.skipped):,} skipped"
+            f"{removed}{len(self.skipped):,} skipped"
         )
 
 
@@ -81,8 +83,7 @@ class Intake:
             stamp = readers.stamp(path)
             file = self._catalogue.file_id(path, root, stamp)
             if kind == "record":
-                self._catalogue.note_file(file, path, encoding, stamp)
-                self._take_records(path, file, encoding)
+                self._take_records(path, file, encoding, stamp)
                 return
             if self._catalogue.has_read(file, encoding, stamp):
                 self._count("unchanged")
@@ -102,15 +103,23 @@ class Intake:
         else:
             self._count(self._catalogue.store(document, file))
 
-    def _take_records(self, path: Path, file: str, encoding: str) -> None:
+    def _take_records(self, path: Path, file: str, encoding: str, stamp: bytes) -> None:
+        catalogue = self._catalogue
+        vanished = catalogue.documents_of(file) if catalogue.is_new_edition(file, stamp) else {}
+        catalogue.note_file(file, path, encoding, stamp)
         record = None
         for record in readers.read_records(path, file, encoding):
             if isinstance(record, Document):
                 self.take(record, file)
+                vanished.pop(record.id, None)
             else:
                 self._skip(record)
+                vanished.clear()  # Any of them may be the line that could not be read.
         if record is None:
             raise SourceError(f"{path}: has no text.")
+        for number in vanished.values():
+            catalogue.delete(number)
+        self._counts["removed"] += len(vanished)
 
     def _count(self, outcome: str) -> None:
         self._counts[outcome] += 1

@@ -65,6 +65,7 @@ class Library:
     def add(self, paths: PathLike | Iterable[PathLike], *, encoding: str = UTF8) -> Added:
         """Store and index files and folders. What is unchanged is not indexed again.
 
+        Records that a JSON Lines file no longer has are removed, if all of it could be read.
         A file or line that cannot be read is reported in the result.
 
         Raises:
@@ -88,12 +89,12 @@ class Library:
         return intake.report()
 
     def remove(self, source: str) -> Document:
-        """Remove a snapshot, or else the document that `find` gives, and return it."""
+        """Remove a snapshot, the document with this id, or else the one that `find` gives, and return it."""
         if is_web(source) and (snapshot := self._snapshots.get(source)):
             self._snapshots.remove(source)
             return snapshot
         with self._catalogue(write=True) as catalogue:
-            number = self._find(catalogue, source)
+            number = catalogue.number(source) or self._find(catalogue, source)
             document = catalogue.document(number, catalogue.text(number))
             catalogue.delete(number)
         return document
@@ -226,13 +227,8 @@ class Library:
 
     def close(self) -> None:
         """Release the files, and delete a temporary library."""
-        for database in (
-            self._database,
-            self._snapshots.database,
-            self._citations.database,
-            self._vectors.cache,
-        ):
-            database.close()
+        for part in (self._database, self._snapshots.database, self._citations.database, self._vectors):
+            part.close()
         if self._discard:
             self._discard()
 
@@ -261,7 +257,9 @@ class Library:
     @staticmethod
     def _find(catalogue: Catalogue, source: str) -> int:
         if (number := catalogue.find(source.strip())) is None:
-            raise SourceError(f"Source {source[:200]!r} matches no document. Add it, or correct the name.")
+            near = catalogue.near(source[:200].strip())
+            remedy = f"Did you mean {near!r}?" if near else "Add it, or correct the name."
+            raise SourceError(f"Source {source[:200]!r} matches no document. {remedy}")
         return number
 
 

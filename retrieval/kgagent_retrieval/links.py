@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from kgagent_retrieval.documents import Document
 from kgagent_retrieval.outline import cells, plain
+from kgagent_retrieval.sentences import CELL_BREAK
 
 _EDGE_WORDS = 5
 
@@ -71,7 +72,7 @@ def _blocks(quoted: str, *, verbatim: bool) -> list[list[str]]:
     blocks = []
     for line in re.split(r"\n\s*\n|\n(?=[|#-])", quoted):
         if line.startswith("|"):
-            blocks += [block for cell in cells(line) for block in cell.split(" · ")]
+            blocks += [block for cell in cells(line) for block in cell.split(CELL_BREAK)]
         else:
             blocks.append(re.sub(r"^(?:#{1,6}|-) ", "", line))
     if not verbatim:

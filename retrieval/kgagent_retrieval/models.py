@@ -29,11 +29,6 @@ def model_folder(name: str) -> Path:
     return folder
 
 
-def is_downloaded(name: str) -> bool:
-    """Whether `model_folder` would return without using the network."""
-    return Path(name).is_dir() or _cached(name) is not None
-
-
 def _cached(name: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from lxml import etree, html
 from lxml.html import HtmlElement
 
+from kgagent_retrieval.sentences import CELL_BREAK
+
 _UNSEEN = {
     *("title", "script", "style", "noscript", "template", "svg", "canvas", "iframe", "object"),
     *("nav", "select", "button", "textarea", "rt", "rp", "annotation"),
@@ -22,8 +24,6 @@ _BLOCKS = {
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _WIDEST = 100
 _LONGEST_CELL = 1000
-# Separates the blocks inside one cell, since a row must stay on one line.
-CELL_BREAK = " · "
 
 
 class Page(NamedTuple):

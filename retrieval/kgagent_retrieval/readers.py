@@ -8,7 +8,7 @@ import re
 import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -17,6 +17,7 @@ import orjson
 from kgagent_retrieval.documents import Document, Kind
 from kgagent_retrieval.errors import GoneError, SourceError
 from kgagent_retrieval.outline import Outline, front_matter_end
+from kgagent_retrieval.words import name_key
 
 UTF8 = "utf-8-sig"
 LARGEST_FILE = 200_000_000
@@ -84,7 +85,7 @@ def extract(data: bytes, kind: Kind, encoding: str, place: str) -> tuple[str | N
     """Return title, URL and text. `place` names the source in errors."""
     title = url = None
     if kind == "pdf":
-        text = _pdf_text(data, place)
+        title, text = _pdf(data, place)
     elif kind == "html":
         title, url, text = _page(data, encoding, place)
     else:
@@ -194,12 +195,14 @@ def _markdown_title(text: str) -> str | None:
     return Outline(text[body : body + 1000].lstrip()).heading(0) or None
 
 
-def _pdf_text(data: bytes, place: str) -> str:
+def _pdf(data: bytes, place: str) -> tuple[str | None, str]:
     import pypdfium2
 
-    pages = []
+    title, pages = "", []
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as pdf:
+            with suppress(UnicodeError):
+                title = " ".join(pdf.get_metadata_value("Title").split())
             for page in pdf:
                 with closing(page), closing(page.get_textpage()) as characters:
                     pages.append(characters.get_text_range().replace("\r\n", "\n").replace("\f", "\n"))
@@ -208,4 +211,7 @@ def _pdf_text(data: bytes, place: str) -> str:
     if not any(page.strip() for page in pages):
         raise SourceError(f"{place}: a PDF with no text, perhaps a scan. Run OCR on it first.")
     # PDFium marks a hyphen at the end of a line. Before a capital or digit it is part of a name.
-    return re.sub("[\x02\ufffe]", "", re.sub("[\x02\ufffe](?=[A-Z0-9])", "-", "\f".join(pages)))
+    text = re.sub("[\x02\ufffe]", "", re.sub("[\x02\ufffe](?=[A-Z0-9])", "-", "\f".join(pages)))
+    # Programs fill in titles such as "Microsoft Word - draft3", which the first page does not show.
+    shown = title and name_key(title) in name_key(text.partition("\f")[0])
+    return title if shown else None, text

@@ -9,6 +9,7 @@ from kgagent_retrieval.words import UNSPACED
 Span = tuple[int, int]
 
 LONGEST = 1000
+CELL_BREAK = " · "  # Separates the blocks inside one cell, since a row must stay on one line.
 HTML_ROW = re.compile(r"<tr[\s>][^<]*+(?:<(?!/?tr[\s>]|/table)[^<]*+)*+(?:</tr>)?", re.I)
 TABLE_RULE = re.compile(r"(?=[^|\n]*+\|)(?=[^-\n]*+-)[ \t|:-]++\r?$", re.M)
 HEADING = re.compile(r"#{1,6}[ \t]++")

@@ -35,7 +35,7 @@ def write(tmp_path):
 def pdf():
     """Make the bytes of a PDF from each page's lines."""
 
-    def pdf(*pages):
+    def pdf(*pages, title=""):
         kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
         objects = [
             "<< /Type /Catalog /Pages 2 0 R >>",
@@ -49,11 +49,13 @@ def pdf():
                 "/Resources << /Font << /F1 3 0 R >> >> >>",
                 f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
             ]
+        objects.append(f"<< /Title ({title}) >>")
         body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
         for number, content in enumerate(objects, 1):
             table += f"{len(body):010} 00000 n \n"
             body += f"{number} 0 obj\n{content}\nendobj\n"
-        trailer = f"trailer\n<< /Size {len(objects) + 1} /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF"
+        roots = f"/Size {len(objects) + 1} /Root 1 0 R /Info {len(objects)} 0 R"
+        trailer = f"trailer\n<< {roots} >>\nstartxref\n{len(body)}\n%%EOF"
         return (body + table + trailer).encode()
 
     return pdf

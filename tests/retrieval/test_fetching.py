@@ -4,6 +4,7 @@ import shutil
 import ssl
 import subprocess
 import time
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -25,7 +26,8 @@ def fetcher(*hosts, **options):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(fetching.time, "sleep", waits.append)
+    # Not `time.sleep` itself, which an earlier test's server may still be calling.
+    monkeypatch.setattr(fetching, "time", SimpleNamespace(sleep=waits.append, monotonic=time.monotonic))
     return waits
 
 

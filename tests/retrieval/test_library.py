@@ -76,13 +76,40 @@ def test_a_source_is_found_however_it_is_named(library, write, tmp_path):
     ]
     assert {library.find(name).id for name in names} == {"a/Café.txt"}
     assert library.find("http://Example.org/%C3%A9#top").id == "r"
-    with pytest.raises(SourceError, match=r"matches 2 documents, such as 'a/same.txt', 'b/same.txt'"):
+    with pytest.raises(SourceError, match=r"matches 2 documents, such as '.*a.same.txt', '.*b.same.txt'"):
         library.find("same.txt")
     for name in ("b/Café.txt", "https://example.org/Café.txt", "/", ""):
         with pytest.raises(SourceError, match="matches no document"):
             library.find(name)
+    with pytest.raises(SourceError, match=r"Did you mean 'a/Café\.txt'"):
+        library.find("Cafe.txt")
     with pytest.raises(SourceError, match="not valid Unicode"):
         library.find("Caf\udce9.txt")
+
+
+def test_a_name_that_two_added_folders_share_is_ambiguous_until_a_path_settles_it(library, write, tmp_path):
+    for name in ("one/README.md", "one/old/README.md"):
+        write(name, name)
+    library.add(tmp_path / "one")
+    assert library.find("README.md").text == "one/README.md", "it is that file's whole relative path"
+
+    library.add(write("two/README.md", "two/README.md").parent)
+    with pytest.raises(SourceError, match=r"matches 2 documents.*more of its path"):
+        library.find("README.md")
+    for name in ("one/README.md", "one/old/README.md", "two/README.md"):
+        assert library.find(name).text == name
+    assert library.remove("README.md").text == "one/README.md"
+
+
+def test_records_leave_with_their_lines_unless_a_line_cannot_be_read(library, write):
+    apples, pears, figs = ({"id": fruit, "text": fruit} for fruit in ("apples", "pears", "figs"))
+    library.add([write("a.jsonl", [apples, pears, {"text": "plums"}]), write("b.jsonl", [figs])])
+    for damaged in ([apples, {"id": "pears"}], ""):
+        assert library.add(write("a.jsonl", damaged)).skipped and len(library) == 4
+
+    added = library.add(write("a.jsonl", [apples]))
+    assert str(added) == "0 added, 0 updated, 1 unchanged, 2 removed, 0 skipped"
+    assert [document.id for document in library] == ["apples", "figs"] and not library.search("pears plums")
 
 
 def test_a_document_is_about_its_id_title_or_file_name(library, write):

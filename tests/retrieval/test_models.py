@@ -6,7 +6,7 @@ import huggingface_hub.constants
 import pytest
 
 from kgagent_retrieval import RetrievalError
-from kgagent_retrieval.models import is_downloaded, model_folder
+from kgagent_retrieval.models import model_folder
 
 NEEDED = ["config.json", "model.safetensors", "tokenizer.json", "1_Pooling/config.json"]
 
@@ -59,9 +59,8 @@ def test_a_cut_download_is_not_taken_for_a_whole_one(hub):
     hub.cut_after = 3
     with pytest.raises(RetrievalError):
         model_folder("a/b")
-    assert not is_downloaded("a/b")
     hub.cut_after = None
-    assert (model_folder("a/b") / NEEDED[-1]).exists() and is_downloaded("a/b")
+    assert (model_folder("a/b") / NEEDED[-1]).exists()
 
 
 def test_with_no_network_it_says_what_to_download(hub):

@@ -100,6 +100,12 @@ def test_a_scan_is_reported(library, write, pdf):
     assert "OCR" in library.add(write("scan.pdf", pdf([]))).skipped[0]
 
 
+@pytest.mark.parametrize(("stated", "title"), [("On Radium", "On Radium"), ("Word - draft3", "a")])
+def test_a_pdf_has_its_stated_title_only_if_the_first_page_shows_it(library, write, pdf, stated, title):
+    library.add(write("a.pdf", pdf(["ON", "RADIUM", "It glows."], title=stated)))
+    assert library.get("a.pdf").title == title
+
+
 def test_a_pdf_reads_across_lines_and_pages(library, write, pdf):
     first = [
         "Marie Curie discovered the element polo-",
