@@ -16,7 +16,7 @@ from kgagent.graph.arrays import patched
 from kgagent.graph.index import Graph, Ids
 from kgagent.llm import LLM
 from kgagent.rules import Rules, mine
-from kgagent.rules.book import Book, Outcome
+from kgagent.rules.book import Book
 from kgagent.rules.ranking import VOTES
 from kgagent.settings import Settings
 
@@ -57,7 +57,8 @@ def main(
 
 
 def _proposed(graph: Graph, model: LLM) -> list[str]:
-    outcomes: list[Outcome] = propose(Book(graph, mine(graph)), model, constraints=False)
+    book = Book(graph, mine(graph))
+    outcomes = propose(book, model, constraints=False).enter(book)
     report(model.name, dict(Counter(outcome.result for outcome in outcomes)))
     return [outcome.rule for outcome in outcomes if outcome.result != "unreadable"]
 

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from kgagent.claims import Claim
 from kgagent.errors import InputError
 from kgagent.verdicts import Evidence
+from kgagent.verify.explanation import SURE
 from kgagent.verify.knowledge import Knowledge
+
+_SEEN = 10  # Answers that are assessed even for a shorter list, as the first may be refuted.
 
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
     """A missing fact in the graph's ids. `name` is that of the predicted entity.
 
-    `probability` is the chance that it is the missing answer, if one is missing.
+    `probability` is the chance that it is the missing answer, if one is missing. It is a hundredth
+    of that for an answer that a constraint refutes.
     """
 
     head: str
@@ -39,7 +43,7 @@ def predictions(
         raise InputError(" ".join(notes) or f"The graph has no facts about {given!r} to predict from.")
     rejected = sum(not labels[-1][1].holds for labels in knowledge.snapshot.labels.values())
     answers, chances = structure.predictor.candidates(
-        entity, 2 * number + (head is None), limit + min(rejected, 50)
+        entity, 2 * number + (head is None), max(limit, _SEEN) + min(rejected, 50)
     )
     rows = [
         (answer, number, entity) if head is None else (entity, number, answer) for answer in answers.tolist()
@@ -51,11 +55,11 @@ def predictions(
     ):
         if (label := knowledge.label(claim)) and not label.holds:
             continue
-        shown = [point for point in points if point.firm][:1] + [point for point in points if point.side > 0][
-            :2
-        ]
+        refuting = [point for point in points if point.firm][:1]
+        shown = refuting or [point for point in points if point.side > 0][:2]
+        chance *= 1 - SURE if refuting else 1
         explanation = " ".join(point.sentence for point in shown) or "Only the embedding suggests it."
         evidence = tuple(item for point in shown for item in point.evidence)
         name = (claim.head if head is None else claim.tail).name
         found.append(Prediction(*claim.ids, name, round(chance, 4), explanation, evidence))
-    return found[:limit]
+    return sorted(found, key=lambda one: -one.probability)[:limit]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,9 @@ from kgagent.rules.notation import Parser
 from kgagent.settings import Settings
 
 BUDGET = 40
-_PATHS, _OTHERS, _TOGETHER = (
-    8,
-    30,
-    6,
-)  # Paths and other relations shown; relations in one call for constraints.
+_PATHS = 8
+_RELATIONS_SHOWN = 30
+_TOGETHER = 6  # Relations in one call for constraints. A local model mixes up even two, and gets one.
 _LOCAL_TOKENS = 64  # A model on a CPU writes a few tokens a second.
 _BULLET = re.compile(r"^\W*(?:\d+[.):]\s+)?\W*")
 _REMARK = re.compile(r"\s+(?:#|//).*|[`*;.\s]+$")
@@ -33,10 +32,21 @@ def proposer(settings: Settings, cache: Path | None = None) -> LLM | None:
     return open_llm(replace(settings, local_llm=settings.local_writer), cache)
 
 
+class Proposals(NamedTuple):
+    """The lines that an LLM wrote, and the calls that failed."""
+
+    lines: list[str]
+    failures: list[Outcome]
+
+    def enter(self, book: Book) -> list[Outcome]:
+        """Test the lines on the book's graph, and enter what survives."""
+        return self.failures + book.screen(self.lines, "llm")
+
+
 def propose(
     book: Book, llm: LLM, relations: Sequence[str] = (), budget: int = BUDGET, *, constraints: bool = True
-) -> list[Outcome]:
-    """Ask about the given relations, or the largest, in at most `budget` calls; enter what survives.
+) -> Proposals:
+    """Ask about the given relations, or the largest, in at most `budget` calls.
 
     A call that fails costs only its own proposals, and is reported as `unreadable`.
 
@@ -46,13 +56,13 @@ def propose(
     """
     graph, prompts = book.graph, _Prompts(book)
     sizes = np.bincount(graph.triples[:, 1], minlength=len(graph.relations))
-    wanted = [prompts.parser.relation(name) for name in relations] or np.argsort(
-        -sizes, kind="stable"
-    ).tolist()
-    wanted = [relation for relation in dict.fromkeys(wanted) if sizes[relation]]
+    named = [prompts.parser.relation(name) for name in relations]
+    largest = np.argsort(-sizes, kind="stable").tolist()
+    wanted = [relation for relation in dict.fromkeys(named or largest) if sizes[relation]]
+    together, tokens = (1, _LOCAL_TOKENS) if isinstance(llm, LocalLLM) else (_TOGETHER, None)
     calls: list[tuple[str, Sequence[int]]] = []
-    for start in range(0, len(wanted), _TOGETHER):
-        group = wanted[start : start + _TOGETHER]
+    for start in range(0, len(wanted), together):
+        group = wanted[start : start + together]
         calls += [("rules", [relation]) for relation in group] + [("constraints", group)] * constraints
     calls = calls[: max(budget, 0)]
     lines: list[str] = []
@@ -61,18 +71,19 @@ def propose(
         for kind, about in calls:
             prompt = prompts.for_rules(about[0]) if kind == "rules" else prompts.for_constraints(about)
             try:
-                reply = llm.generate(prompt, max_tokens=_LOCAL_TOKENS if isinstance(llm, LocalLLM) else None)
-                lines += _suggestions(reply)
+                lines += _suggestions(llm.generate(prompt, max_tokens=tokens))
             except ReplyError as error:
                 names = ", ".join(graph.relation(relation).name for relation in about)
                 failures.append(Outcome(f"{kind} for {names}", "unreadable", str(error)))
             advance(1)
-    return failures + book.screen(lines, "llm")
+    return Proposals(lines, failures)
 
 
 def _suggestions(reply: str) -> list[str]:
     """Return the lines that try to be a rule or a constraint, less list marks, remarks and cut-off lines."""
-    lines = (_REMARK.sub("", _BULLET.sub("", line)) for line in reply.splitlines())
+    # A small model goes on from the prompt's example, and makes up relations of its own.
+    answer = reply.partition("\nRelations:")[0]
+    lines = (_REMARK.sub("", _BULLET.sub("", line)) for line in answer.splitlines())
     return [line for line in lines if re.search(r"←|<-|<=|->|^[\w-]+\(.+\)$", line) and line[-1] != ","]
 
 
@@ -85,9 +96,8 @@ class _Prompts:
         graph, facts = self._graph, self._miner.facts(relation, 200)
         bodies, hits, mass = bodies_between(graph.edges, facts[:, ::2])
         order = np.argsort(-mass / np.sqrt(hits), kind="stable")
-        shown = [body for body in bodies[order[: _PATHS + 1]].tolist() if body != [2 * relation, -1, -1]][
-            :_PATHS
-        ]
+        ranked = bodies[order[: _PATHS + 1]].tolist()
+        shown = [body for body in ranked if body != [2 * relation, -1, -1]][:_PATHS]
         head = self._label(2 * relation)
         paths = (
             f"{head} <- {', '.join(self._label(label) for label in body if label >= 0)}" for body in shown
@@ -100,7 +110,7 @@ class _Prompts:
         )
         return render(
             "propose_rules",
-            relations="\n".join(self._meaning(other) for other in list(others)[:_OTHERS]),
+            relations="\n".join(self._meaning(other) for other in list(others)[:_RELATIONS_SHOWN]),
             paths="\n".join(paths) or "(none)",
             head=head,
         )

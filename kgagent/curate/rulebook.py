@@ -34,7 +34,8 @@ class RuleBook:
         if llm is None:
             raise InputError("Proposing rules needs an LLM. Name one with --llm.")
         budget = proposals.BUDGET if desk.settings.llm_budget is None else desk.settings.llm_budget
-        return self._change(lambda book: proposals.propose(book, llm, relations, budget), "propose", who)
+        # The calls can take many minutes, for which other writers must not wait.
+        return self._change(proposals.propose(self._book(), llm, relations, budget).enter, "propose", who)
 
     def decide(
         self, rule: str, status: Literal["approved", "disabled", "kept"], *, who: str | None = None
@@ -72,13 +73,14 @@ class RuleBook:
             book = self._book()
             before = book.declarations()
             results.append(work(book))
-            if not (patch := book.patch()):
+            disabled = [item for item, entry in book.entries.items() if entry.status == "disabled"]
+            wanted = {item: False for item in (*before, *disabled) if isinstance(item, Declaration)}
+            wanted |= dict.fromkeys(book.declarations(), True)
+            declared = book.graph.declarations
+            declarations = {item: holds for item, holds in wanted.items() if holds != (item in declared)}
+            if not ((patch := book.patch()) or declarations):
                 return None
             patched(arrays := dict(book.rules.arrays()), patch)
-            after = book.declarations()
-            disabled = [item for item, entry in book.entries.items() if entry.status == "disabled"]
-            declarations = {item: False for item in (*before, *disabled) if isinstance(item, Declaration)}
-            declarations |= dict.fromkeys(after, True)
             return Change(
                 "rules",
                 why,

@@ -97,7 +97,7 @@ class LocalLLM(LLM):
         try:
             return model_folder(self.name)
         except RetrievalError as error:
-            raise ModelError(f"{error} To do without an LLM, use --llm none.") from error
+            raise ModelError(f"{error} Or name another LLM, or none, with --llm.") from error
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -18,6 +18,7 @@ from kgagent.rules.trial import Trial
 
 Origin = Literal["mined", "llm", "user", "imported"]
 Status = Literal["kept", "pending", "approved", "disabled"]
+IN_FORCE = "kept", "approved"
 
 # People's word, in cases. An approval says 0.9 until the data outweighs it. A reviewed consequence
 # counts for more than a stored one, as it is the kind of claim that the rule will be asked about.
@@ -71,6 +72,9 @@ class Book:
                 self.entries[self._parser.parse(entry.text)] = entry
             except InputError:
                 self._idle.append(entry)
+        for item in graph.declarations:  # To declare a constraint lifts an earlier ban on it.
+            if item in self.entries and self.entries[item].status == "disabled":
+                self.entries[item] = self.entries[item]._replace(status="approved")
         self._mined = {rule: place for place, rule in enumerate(rules.path_rules())}
 
     def text(self, item: Rule | Declaration, *, ids: bool = False) -> str:
@@ -139,10 +143,10 @@ class Book:
         for item in items:
             if entry := self.entries.get(item):
                 outcomes.append(Outcome(self.text(item), "known", f"already {entry.status}"))
-            elif item in self._mined or item in self.graph.declarations:
-                outcomes.append(
-                    Outcome(self.text(item), "known", "already mined" if item in self._mined else "declared")
-                )
+            elif item in self._mined:
+                outcomes.append(Outcome(self.text(item), "known", "already mined"))
+            elif item in self.graph.declarations:
+                outcomes.append(Outcome(self.text(item), "known", "already declared"))
             elif origin == "imported" and isinstance(item, Rule) and item.constant != NONE:
                 outcomes.append(Outcome(self.text(item), "known", "every rule of this shape is counted"))
             else:
@@ -155,7 +159,7 @@ class Book:
 
     def declarations(self) -> list[Declaration]:
         """Return the constraints in force."""
-        active = (item for item, entry in self.entries.items() if entry.status in ("kept", "approved"))
+        active = (item for item, entry in self.entries.items() if entry.status in IN_FORCE)
         return [item for item in active if isinstance(item, Declaration)]
 
     def patch(self) -> Patch:
@@ -185,7 +189,7 @@ class Book:
         return patch
 
     def _paths(self, entries: Mapping[Rule, Entry]) -> Arrays:
-        active = (rule for rule, entry in entries.items() if entry.status in ("kept", "approved"))
+        active = (rule for rule, entry in entries.items() if entry.status in IN_FORCE)
         new = [rule for rule in active if rule not in self._mined]
         table = self.rules.paths.joined(self.trial.counted(new))
         for place, rule in enumerate([*self._mined, *new]):

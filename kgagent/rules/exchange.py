@@ -10,13 +10,13 @@ from urllib.parse import unquote
 from kgagent import literals
 from kgagent.claims import Constraint, Declaration
 from kgagent.errors import InputError
-from kgagent.formats import Layout, rdf
+from kgagent.formats import Layout, ontology
 from kgagent.formats.export import is_value, rdf_literal, rdf_node
 from kgagent.formats.files import File, PathLike, replacing
 from kgagent.graph.constraints import BACKING, Constraints
 from kgagent.graph.index import Graph
 from kgagent.graph.names import normalised
-from kgagent.rules.book import Book, Outcome
+from kgagent.rules.book import IN_FORCE, Book, Outcome
 from kgagent.rules.listing import every_rule
 from kgagent.rules.notation import Atom, atoms
 from kgagent.rules.rule import NONE, Measures, Rule
@@ -26,9 +26,9 @@ Format = Literal["anyburl", "swrl", "shacl"]
 _Counted = Sequence[tuple[Rule, Measures]]
 _RESERVED = re.compile(r'[\s(),%"∧&←→<>=]|^[A-Z?¬]$|^\?')
 _PREFIXES = {
-    "rdf": rdf.RDF,
-    "rdfs": rdf.RDFS,
-    "owl": rdf.OWL,
+    "rdf": ontology.RDF,
+    "rdfs": ontology.RDFS,
+    "owl": ontology.OWL,
     "sh": "http://www.w3.org/ns/shacl#",
     "swrl": "http://www.w3.org/2003/11/swrl#",
     "var": "urn:kgagent:variable/",
@@ -68,7 +68,7 @@ def import_rules(book: Book, path: PathLike, layout: Layout | None = None) -> li
 def _in_force(book: Book, format: Format) -> Iterator[tuple[Rule, Measures]]:
     for rule, measures, _ in every_rule(book):
         status = book.entries[rule].status if rule in book.entries else "kept"
-        if isinstance(rule, Rule) and not rule.negative and status in ("kept", "approved"):
+        if isinstance(rule, Rule) and not rule.negative and status in IN_FORCE:
             sure = status == "approved" or measures.support >= max(0.9 * measures.cases, 10)
             if sure if format == "swrl" else rule.type == NONE:
                 yield rule, measures
@@ -120,7 +120,7 @@ def _swrl(book: Book, rules: _Counted) -> Iterator[str]:
             body.append(
                 f"[ a swrl:ClassAtom ; swrl:classPredicate {classes[0]} ; swrl:argument1 var:X ]"
                 if classes
-                else _property_atom(rdf_node(rdf.TYPE_NAME), "var:X", rdf_literal(name), True)
+                else _property_atom(rdf_node(ontology.TYPE_NAME), "var:X", rdf_literal(name), True)
             )
         note = rdf_literal(f"Holds in {measures.support} of {measures.cases} cases.")
         yield (
@@ -145,9 +145,9 @@ def _atom_list(parts: Sequence[str]) -> str:
 
 def _classes(graph: Graph, name: str) -> list[object]:
     """Return the classes in the graph's rdf:type facts whose members all have a type of this name."""
-    if rdf.TYPE not in graph.relations:
+    if ontology.TYPE not in graph.relations:
         return []
-    label, key = 2 * graph.relations[rdf.TYPE] + 1, normalised(name)
+    label, key = 2 * graph.relations[ontology.TYPE] + 1, normalised(name)
     found = [
         kind
         for kind in graph.holders(label).tolist()
@@ -182,7 +182,7 @@ def _shapes(graph: Graph, declared: Iterable[Declaration]) -> Iterator[str]:
     for relation, kind, value in dict.fromkeys([*declared, *_learned(graph)]):
         grouped[relation, kind].append(value)
     dated = {graph.relation_ids[row[1]] for row in graph.spans}
-    type_name = rdf_node(rdf.TYPE_NAME)
+    type_name = rdf_node(ontology.TYPE_NAME)
     untyped = f"[ sh:property [ sh:path {type_name} ; sh:maxCount 0 ], [ sh:path rdf:type ; sh:maxCount 0 ] ]"
     for (relation, kind), values in grouped.items():
         node = rdf_node(relation)

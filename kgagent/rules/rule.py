@@ -51,12 +51,3 @@ class Measures(NamedTuple):
     @property
     def confidence(self) -> float:
         return self.support / max(self.cases, 1)
-
-    @property
-    def pca_confidence(self) -> float:
-        """Confidence when X's values are taken as complete only if it has any."""
-        return self.support / max(self.known, 1)
-
-    @property
-    def coverage(self) -> float:
-        return self.support / max(self.heads, 1)

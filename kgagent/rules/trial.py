@@ -14,6 +14,7 @@ from kgagent.graph.names import normalised
 from kgagent.rules import constants, paths
 from kgagent.rules.mining import PLANS, Miner
 from kgagent.rules.model import Rules
+from kgagent.rules.notation import BOUNDED
 from kgagent.rules.rule import NONE, Measures, Rule
 
 Standing = Literal["kept", "pending", "dropped"]
@@ -64,7 +65,7 @@ class Trial:
         shape = self._constraints.shape(relation)
         if value:
             holders = graph.holders(2 * relation + (not kind.endswith("domain"))).tolist()
-            if kind in ("minimum", "maximum"):
+            if kind in BOUNDED:
                 sign, bound = 1 if kind == "minimum" else -1, literals.number(value) or 0
                 numbers = (literals.number(graph.entity_ids[entity]) for entity in holders)
                 kept = [sign * number >= sign * bound for number in numbers if number is not None]
@@ -83,10 +84,16 @@ class Trial:
         return Measures(cases - broken, cases, cases, shape.facts)
 
     def _constraint(self, constraint: Declaration) -> Result:
-        support, cases, _, _ = self.measures(constraint)
-        why = f"holds in {support:,} of {cases:,} cases" if cases else "the graph has no case to test it on"
-        # A missing reverse is no counter-example: most graphs store one direction of a symmetric fact.
-        if cases - support > EXCEPTIONS * cases and constraint.kind != "symmetric":
+        support, cases, _, facts = self.measures(constraint)
+        why = _counted(support, cases)
+        if constraint.kind in BOUNDED and not cases and facts >= ENOUGH:
+            return Result("dropped", f"none of the relation's {facts:,} values is a number")
+        if constraint.kind == "symmetric":
+            # A missing reverse is no counter-example: most graphs store one direction of a symmetric fact.
+            label = 2 * self._graph.relations[constraint.relation]
+            if not support and (clash := self._clash(Rule(label, label + 1))):
+                return Result("dropped", clash)
+        elif cases - support > EXCEPTIONS * cases:
             return Result("dropped", why)
         # A kept constraint refutes by itself, so it needs the backing that a learned one does.
         return Result("kept" if support == cases >= BACKING else "pending", why)
@@ -96,12 +103,11 @@ class Trial:
             return Result("dropped", clash)
         support, known = max(ends, key=lambda end: (end[0] / (end[1] + paths.DOUBT), end[1]))
         support = known - support if rule.negative else support
-        why = f"holds in {support:,} of {known:,} cases" if known else "the graph has no case to test it on"
         if rule.negative:
             holds, fails = known >= BACKING, known - support > EXCEPTIONS * known
         else:
             holds, fails = support >= 2, support < WEAKEST * known and known >= ENOUGH
-        return Result("dropped" if fails else "kept" if holds else "pending", why)
+        return Result("dropped" if fails else "kept" if holds else "pending", _counted(support, known))
 
     def _clash(self, rule: Rule) -> str | None:
         """Say where a variable would have to be two different kinds of thing."""
@@ -128,3 +134,7 @@ class Trial:
         }
         uses = np.unique(graph.edges.labels[np.isin(graph.owners, holders)]).tolist()
         return types, set(uses if len(holders) >= ENOUGH else ())
+
+
+def _counted(support: int, cases: int) -> str:
+    return f"holds in {support:,} of {cases:,} cases" if cases else "the graph has no case to test it on"

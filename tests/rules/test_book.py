@@ -146,8 +146,9 @@ def test_the_data_decides_on_proposals(book):
         - speaks <- plays  # surely
         * grandparent <- parent, parent"""
     limits = "minimum(age, 0)\nmaximum(age, 30)\nrange(located_in, country)\nsingle-valued(flies)"
+    limits += "\n\nRelations:\nowns\nConstraints:\nirreflexive(owns)"
     llm = Scripted(rules, ReplyError("timed out"), limits)
-    outcomes = {one.rule: one for one in propose(book, llm, ["speaks", "age"])}
+    outcomes = {one.rule: one for one in propose(book, llm, ["speaks", "age"]).enter(book)}
     assert {rule: one.result for rule, one in outcomes.items()} == {
         SPEAKS: "known",
         "speaks <- parent, parent, parent, speaks": "unreadable",
@@ -174,9 +175,14 @@ def test_an_ill_typed_rule_is_dropped(book):
     assert outcome.result == "dropped" and outcome.why.startswith("ill-typed")
 
 
+def test_a_constraint_that_makes_no_sense_for_its_relation_does_not_wait_for_approval(book):
+    texts = ["symmetric(born in)", "minimum(speaks, 0)", "symmetric(parent)"]
+    assert [outcome.result for outcome in book.screen(texts, "llm")] == ["dropped", "dropped", "pending"]
+
+
 def test_the_budget_bounds_calls(book):
     llm = Scripted("", "")
-    assert propose(book, llm, budget=2) == [] and len(llm.prompts) == 2
+    assert propose(book, llm, budget=2) == ([], []) and len(llm.prompts) == 2
 
 
 def test_anyburl_text_reads_back(book, world, tmp_path):
