@@ -1,7 +1,11 @@
 """Conflicting sources: author lists from online shops, and three sets of crowd votes beside crowd-kit."""
 
 import csv
+import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
 import unicodedata
 from collections import defaultdict
@@ -15,8 +19,16 @@ import typer
 from eval.metrics import report, scores
 from kgagent.curate.resolution import resolve
 from kgagent.formats import Layout, read_claims
+from kgagent.verify import voting
+from kgagent.verify.copying import Votes
 
 _VOTES = Layout(columns={"head": "item", "tail": "label", "provider": "worker"})
+_CROWD_KIT = """
+import sys, pandas
+from crowdkit.aggregation import DawidSkene
+frame = pandas.read_csv(sys.argv[1]).rename(columns={"item": "task"})
+DawidSkene().fit_predict_proba(frame).to_csv(sys.argv[2])
+"""
 
 
 def main(
@@ -77,14 +89,41 @@ def crowd(folder: Path, rows: slice, peer: bool) -> None:
     }
     report(folder.name, figures)
     if peer:
-        import pandas
-        from crowdkit.aggregation import DawidSkene
+        race(folder / "votes.csv.gz", truth)
 
-        frame = pandas.read_csv(folder / "votes.csv.gz").rename(columns={"item": "task"})
-        start = time.process_time()
-        model = DawidSkene().fit(frame)
-        seconds = time.process_time() - start
-        right = [str(model.labels_[int(item)]) == label for item, label in truth.items()]
-        chances = model.probas_.max(axis=1)[[int(item) for item in truth]]
-        figures = {"accuracy": float(np.mean(right)), "ece": scores(chances, right)["ece"], "CPU s": seconds}
-        report(f"  crowd-kit Dawid-Skene, {len(model.loss_history_)} steps", figures)
+
+def race(votes: Path, truth: dict[str, str]) -> None:
+    """Run crowd-kit, and time both on inference from a loaded frame, then as commands from file to file."""
+    import pandas
+    from crowdkit.aggregation import DawidSkene
+
+    frame = pandas.read_csv(votes).rename(columns={"item": "task"})
+    start = time.process_time()
+    model = DawidSkene().fit(frame)
+    theirs = time.process_time() - start
+    right = [str(model.labels_[int(item)]) == label for item, label in truth.items()]
+    chances = model.probas_.max(axis=1)[[int(item) for item in truth]]
+    figures = {"accuracy": float(np.mean(right)), "ece": scores(chances, right)["ece"]}
+    report(f"  crowd-kit Dawid-Skene, {len(model.loss_history_)} steps", figures)
+
+    start = time.process_time()
+    last = frame.drop_duplicates(["task", "worker"], keep="last")
+    numbered = Votes(*(pandas.factorize(last[column])[0] for column in ("task", "worker", "label")))
+    voting.among_labels(numbered, np.zeros((numbered.answer.max() + 1, numbered.question.max() + 1)))
+    report("  CPU s, inference", {"kgagent": time.process_time() - start, "crowd-kit": theirs})
+
+    columns = [f"--column={field}={column}" for field, column in _VOTES.columns.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        output = f"{folder}/resolved.csv"
+        seconds = {
+            "kgagent": _seconds("-m", "kgagent", "resolve", str(votes), "-o", output, *columns),
+            "crowd-kit": _seconds("-c", _CROWD_KIT, str(votes), output),
+        }
+    report("  CPU s, whole command", seconds)
+
+
+def _seconds(*arguments: str) -> float:
+    before = os.times()
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system

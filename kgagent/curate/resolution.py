@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +12,8 @@ from kgagent.errors import InputError
 from kgagent.formats import record_writer
 from kgagent.formats.files import PathLike
 from kgagent.literals import canonical, number
-from kgagent.verify.providers import Kind, Poll, Prior, Question
+from kgagent.verify.poll import Poll, Prior
+from kgagent.verify.questions import Kind, Question
 from kgagent.verify.voting import ACCURACY
 
 
@@ -105,21 +106,22 @@ def resolve(
 
 
 def _resolved(question: Question) -> Iterator[Resolved]:
-    claim, beliefs, answers = question.claim, question.beliefs, question.answers
-    support = Counter([value for values in answers.values() for value in values])
-    tied = sorted(beliefs) if question.kind == "label" else _central_first(list(support.elements()))
-    ranked = sorted(tied, key=lambda value: -round(beliefs[value], 9))
-    majority, chosen = [max(tied, key=support.__getitem__)], ranked[:1]
+    claim, beliefs, backers, everyone = question.claim, question.beliefs, question.backers, question.providers
+    ranked = majority = chosen = list(beliefs)
+    if len(beliefs) > 1:
+        tied = sorted(beliefs) if question.kind == "label" else _central_first(backers)
+        ranked = sorted(tied, key=lambda value: -round(beliefs[value], 9))
+        majority, chosen = [max(tied, key=lambda value: len(backers[value]))], ranked[:1]
     if question.kind == "set":
-        majority = [value for value in support if support[value] * 2 > len(answers)] or majority
+        majority = [value for value, by in backers.items() if 2 * len(by) > len(everyone)] or majority
         chosen = [value for value in beliefs if beliefs[value] > 0.5] or chosen
-    alternatives = {value: round(beliefs[value], 4) for value in ranked if value not in chosen}
+    others = ranked if question.estimate else [value for value in ranked if value not in chosen]
+    alternatives = {value: round(beliefs[value], 4) for value in others}
     for value in chosen:
-        probability, margin, backers = beliefs[value], None, question.backers(value)
+        probability, margin, providers = beliefs[value], None, backers[value]
         if question.estimate:
             estimate, probability, margin = question.estimate
-            backers = [provider for provider, (given,) in answers.items() if beliefs[given] > 0.5]
-            alternatives = {given: round(beliefs[given], 4) for given in ranked}
+            providers = [provider for given, by in backers.items() if beliefs[given] > 0.5 for provider in by]
             digits = max(len(canonical(given).partition(".")[2]) for given in beliefs)
             value = value if len(beliefs) == 1 else f"{estimate:.{digits}f}"
             margin = float(f"{margin:.3g}")
@@ -128,8 +130,8 @@ def _resolved(question: Question) -> Iterator[Resolved]:
             claim.relation,
             value,
             round(probability, 4),
-            tuple(backers),
-            tuple(sorted(answers.keys() - backers)),
+            tuple(providers),
+            tuple(sorted(everyone.difference(providers))),
             "|".join(majority),
             alternatives,
             question.kind,
@@ -139,42 +141,44 @@ def _resolved(question: Question) -> Iterator[Resolved]:
         )
 
 
-def _central_first(values: list[str]) -> list[str]:
-    """Order the distinct values for breaking ties: numbers from the median outward, else by spelling."""
-    distinct = sorted(set(values))
-    sizes = {value: size for value in distinct if len(distinct) > 2 and (size := number(value)) is not None}
-    if len(sizes) < len(distinct):
-        return distinct
-    middle = statistics.median(sizes[value] for value in values)
-    return sorted(distinct, key=lambda value: abs(sizes[value] - middle))
+def _central_first(backers: Mapping[str, list[str]]) -> list[str]:
+    """Order the values for breaking ties: numbers from the median outward, else by spelling."""
+    values = sorted(backers)
+    sizes = {value: size for value in values if len(values) > 2 and (size := number(value)) is not None}
+    if len(sizes) < len(values):
+        return values
+    middle = statistics.median(sizes[value] for value, by in backers.items() for _ in by)
+    return sorted(values, key=lambda value: abs(sizes[value] - middle))
 
 
 def _reliabilities(poll: Poll) -> list[Reliability]:
-    right: dict[str, float] = defaultdict(float)
+    beliefs: dict[str, list[float]] = defaultdict(list)
     listed: dict[str, float] = defaultdict(float)
     listable: dict[str, float] = defaultdict(float)
-    given: dict[str, int] = defaultdict(int)
     for question in poll.questions.values():
-        beliefs, compared = question.beliefs, len(question.answers) > 1
-        members = sum(beliefs.values()) if question.kind == "set" and compared else 0
-        for provider, values in question.answers.items():
-            true = sum([beliefs[value] for value in values]) * compared
-            right[provider] += true
-            given[provider] += len(values) * compared
-            if members:
-                listed[provider] += true
-                listable[provider] += members
+        everyone = question.providers
+        if len(everyone) == 1:
+            beliefs.setdefault(everyone.pop(), [])
+            continue
+        for value, belief in question.beliefs.items():
+            for provider in question.backers[value]:
+                beliefs[provider].append(belief)
+            if question.kind == "set":
+                for provider in question.backers[value]:
+                    listed[provider] += belief
+                for provider in everyone:
+                    listable[provider] += belief
     found = []
-    for provider, count in given.items():
-        size = count + 2
-        share = (right[provider] + 2 * ACCURACY) / size
+    for provider, right in beliefs.items():
+        size = len(right) + 2
+        share = (sum(right) + 2 * ACCURACY) / size
         # Wilson's interval, which stays wide for a provider with few claims.
         z = 1.645**2 / size
         centre, reach = (share + z / 2) / (1 + z), math.sqrt(z * share * (1 - share) + z * z / 4) / (1 + z)
-        completeness = round(listed[provider] / listable[provider], 4) if provider in listable else None
+        completeness = round(listed[provider] / listable[provider], 4) if listable[provider] else None
         figures = round(share, 4), round(centre - reach, 4), round(centre + reach, 4)
         found.append(
-            Reliability(provider, *figures, count, completeness, tuple(sorted(poll.copies[provider])))
+            Reliability(provider, *figures, len(right), completeness, tuple(sorted(poll.copies[provider])))
         )
     return sorted(found, key=lambda one: (-one.reliability, one.provider))
 

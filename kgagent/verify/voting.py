@@ -8,10 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Ints = NDArray[np.intp]
-Floats = NDArray[np.float64]
+from kgagent.verify.copying import Copying, Floats, Ints, Pairs, Votes
 
 ACCURACY = 0.75
 """What is assumed of providers before any evidence."""
@@ -19,18 +17,8 @@ _STRENGTH = 4.0  # How many claims of its own it takes for a provider to outweig
 _BEST = 0.97  # Nobody is flawless, though a copy may be.
 _ANCHOR = 0.02
 _STEPS, _SETTLED = 40, 3e-4
-_COPY_RATES = np.array([0.5, 0.8, 0.9, 0.97, 0.999])
-# Log-likelihood that a link between two providers must earn: once, and for each question that they share.
-_LINK_COST, _LINK_MARGIN = 6.0, 0.05
-_NEIGHBOURS = 40
-
-
-class Votes(NamedTuple):
-    """Parallel arrays, with at most one vote for a provider on a question. All are numbered from 0."""
-
-    question: Ints
-    provider: Ints
-    answer: Ints
+_WORTHS = np.linspace(1, 0.3, 8)
+_SAMPLE = 20_000
 
 
 class Inferred(NamedTuple):
@@ -38,14 +26,6 @@ class Inferred(NamedTuple):
 
     belief: Floats
     copies: list[tuple[int, int]]
-
-
-class _Copying(NamedTuple):
-    """A vote that its provider would cast unaided with chance p is cast with chance `echo + unaided * p`."""
-
-    echo: Floats
-    unaided: Floats
-    links: list[tuple[int, int]]
 
 
 class _Fit(NamedTuple):
@@ -56,42 +36,112 @@ class _Fit(NamedTuple):
     likelihood: float
 
 
-def among_labels(votes: Votes, prior: Floats, group: Ints) -> Inferred:
-    """Infer answers from a closed list, with a confusion matrix for each provider (Dawid & Skene 1979).
+def among_labels(votes: Votes, prior: Floats) -> Inferred:
+    """Infer answers from a closed list.
+
+    Confusion matrices take errors to be independent. Where some questions are hard for everyone, they
+    mistake that for providers' bias, and are too sure. So the less independent the votes prove, the less
+    they count, and the more each is weighed by its provider's plain accuracy instead.
 
     Args:
         prior: (labels, questions) log-odds from other evidence. Beliefs have the same shape.
-        group: For each question, its group. A provider may behave differently in each.
     """
     question, provider, answer = votes
-    (labels, count), groups = prior.shape, int(group.max()) + 1
-    voter = provider * groups + group[question]
-    cell, cells = voter * labels + answer, (int(provider.max()) + 1) * groups * labels
-    assumed = np.where(np.eye(labels), ACCURACY, (1 - ACCURACY) / (labels - 1))
-    # The prior grows with the data, or a rare label would drift into meaning "the providers disagree".
-    strength = _STRENGTH + _ANCHOR * np.bincount(voter, minlength=cells // labels).reshape(-1, groups, 1)
-    others = np.bincount(group)[group] - 1
+    model = _Confusion(votes, prior, np.zeros(prior.shape[1], np.intp))
+    belief, copying = _infer(votes, model.tally, model.step, model.of_votes)
+    base, likely = model.chances(belief)
+    cast = copying.cast(likely)
+    evidence = model.evidence(cast)
+    worth = _worth(question, prior + base, evidence, cast)
 
-    def step(belief: Floats, copying: _Copying) -> _Fit:
-        scores, expected = prior.copy(), np.zeros(len(question))
-        for truth, chance in enumerate(belief):
-            own = chance[question]
-            counts = np.bincount(cell, own, cells).reshape(-1, groups, labels)
-            pooled = counts.sum(0) + strength.sum(0) * assumed[truth]
-            counts += strength * (pooled / pooled.sum(1, keepdims=True) + assumed[truth]) / 2
-            likely = (counts.ravel()[cell] - own) / (counts.sum(2).ravel()[voter] - own)
-            expected += own * likely
-            cast = copying.echo + copying.unaided * likely if copying.links else likely
-            base = (np.bincount(group, chance)[group] - chance + 5) / (others + 5 * labels)
-            scores[truth] += np.log(base) + np.bincount(question, np.log(cast), count)
-        total = np.logaddexp.reduce(scores)
-        return _Fit(np.exp(scores - total), expected, float(total.sum()))
+    accuracy = _accuracy(provider, model.of_votes(belief))
+    weight = np.log(copying.cast(accuracy) / copying.cast((1 - accuracy) / (len(prior) - 1)))
+    plain = np.bincount(answer * prior.shape[1] + question, weight, prior.size).reshape(prior.shape)
+    share = max(2 * worth - 1, 0)
+    scores = prior + worth * (share * (base + evidence) + (1 - share) * plain)
+    return Inferred(_normalised(scores)[0], copying.links)
 
-    def tally(weight: Floats) -> Floats:
-        counts = np.bincount(answer * count + question, weight, prior.size).reshape(prior.shape)
+
+def among_members(votes: Votes, prior: Floats, group: Ints) -> Inferred:
+    """Infer whether each member belongs to its set, from answers of 0 and 1.
+
+    Args:
+        prior: For each member, log-odds from other evidence.
+        group: For each member, its group. A provider may behave differently in each.
+    """
+    model = _Confusion(votes, np.stack([np.zeros(len(prior)), prior]), group)
+    belief, copying = _infer(votes, model.tally, model.step, model.of_votes)
+    return Inferred(belief[1], copying.links)
+
+
+class _Confusion:
+    """A confusion matrix for each provider and group of questions (Dawid & Skene 1979)."""
+
+    def __init__(self, votes: Votes, prior: Floats, group: Ints) -> None:
+        self._votes, self._prior, self._group = votes, prior, group
+        self._shape = providers, groups, labels = votes.provider.max() + 1, group.max() + 1, len(prior)
+        self._voter = votes.provider * groups + group[votes.question]
+        self._cell = self._voter * labels + votes.answer
+        # The prior grows with the data, or a rare label would drift into meaning "the providers disagree".
+        claims = np.bincount(self._voter, minlength=providers * groups).reshape(-1, groups, 1)
+        self._strength = _STRENGTH + _ANCHOR * claims
+        self._assumed = np.where(np.eye(labels), ACCURACY, (1 - ACCURACY) / (labels - 1))
+        self._others = np.bincount(group)[group] - 1
+
+    def chances(self, belief: Floats) -> tuple[Floats, Floats]:
+        """Return, under each label, every question's log base rate and every vote's chance if unaided."""
+        base, likely = np.empty_like(belief), np.empty((len(belief), len(self._cell)))
+        for label, (chance, assumed) in enumerate(zip(belief, self._assumed, strict=True)):
+            own = chance[self._votes.question]
+            counts = np.bincount(self._cell, own, np.prod(self._shape)).reshape(self._shape)
+            pooled = counts.sum(0) + self._strength.sum(0) * assumed
+            counts += self._strength * (pooled / pooled.sum(1, keepdims=True) + assumed) / 2
+            likely[label] = (counts.ravel()[self._cell] - own) / (counts.sum(2).ravel()[self._voter] - own)
+            base[label] = np.bincount(self._group, chance)[self._group] - chance
+        return np.log((base + 5) / (self._others + 5 * len(belief))), likely
+
+    def evidence(self, cast: Floats) -> Floats:
+        """Return the log-likelihood of each question's votes under each label."""
+        return np.stack([np.bincount(self._votes.question, np.log(row)) for row in cast])
+
+    def step(self, belief: Floats, copying: Copying) -> _Fit:
+        base, likely = self.chances(belief)
+        revised, totals = _normalised(self._prior + base + self.evidence(copying.cast(likely)))
+        expected = np.einsum("lv,lv->v", belief.take(self._votes.question, 1), likely)
+        return _Fit(revised, expected, float(totals.sum()))
+
+    def tally(self, weight: Floats) -> Floats:
+        places = self._votes.answer * len(self._group) + self._votes.question
+        counts = np.bincount(places, weight, self._prior.size).reshape(self._prior.shape)
         return np.asarray(counts / counts.sum(0))
 
-    return _infer(votes, tally, step, lambda belief: belief[answer, question])
+    def of_votes(self, belief: Floats) -> Floats:
+        return belief[self._votes.answer, self._votes.question]
+
+
+def _worth(question: Ints, base: Floats, evidence: Floats, cast: Floats) -> float:
+    """Return the weight, 1 if independent, at which a question's other votes best foretell each vote."""
+    sample = slice(None, None, len(question) // _SAMPLE + 1)
+    asked, own = question[sample], cast[:, sample]
+    start, others = base.take(asked, 1), evidence.take(asked, 1) - np.log(own)
+    fits = np.array([np.log((_normalised(start + w * others)[0] * own).sum(0)).sum() for w in _WORTHS])
+    fits[0] += 2  # A few questions cannot show that votes depend on each other.
+    return float(_WORTHS[fits.argmax()])
+
+
+def _normalised(scores: Floats) -> tuple[Floats, Floats]:
+    """Return each column's probabilities, and the log of its total."""
+    top = scores.max(0)
+    shares = np.exp(scores - top)
+    total = shares.sum(0)
+    return shares / total, top + np.log(total)
+
+
+def _accuracy(provider: Ints, right: Floats) -> Floats:
+    """Return, for each vote, how often its provider's other votes are right."""
+    typical = (right.mean() + ACCURACY) / 2
+    hits, others = np.bincount(provider, right)[provider] - right, np.bincount(provider)[provider] - 1
+    return np.asarray(np.minimum((hits + _STRENGTH * typical) / (others + _STRENGTH), _BEST))
 
 
 def among_values(votes: Votes, prior: Floats, asked: Ints, wrong: Floats) -> Inferred:
@@ -103,16 +153,13 @@ def among_values(votes: Votes, prior: Floats, asked: Ints, wrong: Floats) -> Inf
         wrong: For each question, about how many wrong answers there are to give.
     """
     question, provider, answer = votes
-    others = np.bincount(provider)[provider] - 1
     unclaimed = np.maximum(wrong + 1 - np.bincount(asked), 0.1)
 
-    def step(belief: Floats, copying: _Copying) -> _Fit:
+    def step(belief: Floats, copying: Copying) -> _Fit:
         own = belief[answer]
-        typical = (own.mean() + ACCURACY) / 2
-        accuracy = (np.bincount(provider, own)[provider] - own + _STRENGTH * typical) / (others + _STRENGTH)
-        accuracy = np.minimum(accuracy, _BEST)
+        accuracy = _accuracy(provider, own)
         slip = (1 - accuracy) / wrong[question]
-        if_true, if_false = (np.log(copying.echo + copying.unaided * p) for p in (accuracy, slip))
+        if_true, if_false = np.log(copying.cast(accuracy)), np.log(copying.cast(slip))
         scores = prior + np.bincount(answer, if_true - if_false, len(prior))
         total = np.log(unclaimed)
         np.logaddexp.at(total, asked, scores)
@@ -122,25 +169,26 @@ def among_values(votes: Votes, prior: Floats, asked: Ints, wrong: Floats) -> Inf
     def tally(weight: Floats) -> Floats:
         return np.asarray(np.bincount(answer, weight, len(prior)) / np.bincount(question, weight)[asked])
 
-    return _infer(votes, tally, step, lambda belief: belief[answer])
+    belief, copying = _infer(votes, tally, step, lambda belief: belief[answer])
+    return Inferred(belief, copying.links)
 
 
 def _infer(
     votes: Votes,
     tally: Callable[[Floats], Floats],
-    step: Callable[[Floats, _Copying], _Fit],
+    step: Callable[[Floats, Copying], _Fit],
     of_votes: Callable[[Floats], Floats],
-) -> Inferred:
+) -> tuple[Floats, Copying]:
     """Alternate between beliefs and who copies whom.
 
     Args:
         tally: Gives beliefs from a count of weighted votes.
         of_votes: Gives the belief in each vote's answer.
     """
-    pairs, ones = _Pairs(votes), np.ones(len(votes.answer))
-    independent = _Copying(ones * 0, ones, [])
+    pairs, ones = Pairs(votes), np.ones(len(votes.answer))
+    independent = Copying(ones * 0, ones, [])
 
-    def settle(belief: Floats, copying: _Copying) -> _Fit:
+    def settle(belief: Floats, copying: Copying) -> _Fit:
         for _ in range(_STEPS):
             fit = step(belief, copying)
             if np.abs(fit.belief - belief).mean() < _SETTLED:
@@ -149,86 +197,25 @@ def _infer(
             belief = (belief + 3 * fit.belief) / 4
         return fit
 
-    def with_links(fit: _Fit) -> tuple[_Fit, _Copying]:
-        copying = independent
-        for _ in range(2):
-            found = pairs.copying(fit.expected)
-            if found.links != copying.links:
-                fit, copying = settle(fit.belief, found), found
-        return fit, copying
+    def with_links(fit: _Fit, found: Copying) -> tuple[_Fit, Copying]:
+        if not found.links:
+            return fit, found
+        fit = settle(fit.belief, found)
+        again = pairs.copying(fit.expected)
+        return (fit, found) if again.links == found.links else (settle(fit.belief, again), again)
 
     first = settle(tally(ones), independent)
-    echo = pairs.copying(first.expected).echo
-    outvoted = (echo > 0) & (echo < 0.95) & (of_votes(first.belief) < 0.5)
-    explanations = [with_links(first)]
+    found = pairs.copying(first.expected)
+    outvoted = (found.echo > 0) & (found.echo < 0.95) & (of_votes(first.belief) < 0.5)
+    explanations = [with_links(first, found)]
     # Copiers that form a majority hide their own errors, and it is the others who seem to share some.
     # So where that is common, try it the other way round, and keep what explains the votes better.
     if len(np.unique(votes.question[outvoted])) > 0.1 * (votes.question.max() + 1):
         belief = tally(np.where(outvoted, 100.0, 1.0))
-        explanations.append(with_links(step(belief, independent)._replace(belief=belief)))
+        turned = step(belief, independent)._replace(belief=belief)
+        explanations.append(with_links(turned, pairs.copying(turned.expected)))
     fit, copying = max(explanations, key=lambda pair: pair[0].likelihood)
-    return Inferred(fit.belief, copying.links)
-
-
-class _Pairs:
-    """Pairs of votes on one question. On a crowded one, each meets only those of like coverage."""
-
-    def __init__(self, votes: Votes) -> None:
-        question, provider, answer = votes
-        self._providers = int(provider.max()) + 1
-        order = np.lexsort((provider, np.bincount(provider)[provider], question))
-        firsts, seconds = [], []
-        for gap in range(1, _NEIGHBOURS + 1):
-            at = np.flatnonzero(question[order[gap:]] == question[order[:-gap]])
-            firsts.append(order[at])
-            seconds.append(order[at + gap])
-            if not len(at):
-                break
-        self._first, self._second = np.concatenate(firsts), np.concatenate(seconds)
-        keys = provider[self._first] * self._providers + provider[self._second]
-        keys, self._pair, self._shared = np.unique(keys, return_inverse=True, return_counts=True)
-        self._ends = np.stack(np.divmod(keys, self._providers))
-        self._same = answer[self._first] == answer[self._second]
-
-    def copying(self, expected: Floats) -> _Copying:
-        """Link providers that agree where independent ones would not, as on errors.
-
-        Args:
-            expected: The chance of each vote, had it been unaided.
-        """
-        chance, agreeing = (
-            np.maximum(expected[self._first], expected[self._second])[self._same],
-            self._pair[self._same],
-        )
-        differences = self._shared - np.bincount(agreeing, minlength=len(self._shared))
-        gains = np.stack(
-            [
-                np.bincount(agreeing, np.log(rate / chance + 1 - rate), len(differences))
-                + differences * np.log(1 - rate)
-                for rate in _COPY_RATES
-            ]
-        )
-        costs = _LINK_COST + _LINK_MARGIN * self._shared
-        gain = np.maximum(gains.max(0) - costs, 0)
-        # The provider with the most and closest links is taken for the original.
-        standing = np.bincount(self._ends.ravel(), np.tile(gain, 2), self._providers)
-        linked = np.flatnonzero(gain[self._pair])
-        linked = linked[np.argsort(-(gain / self._shared)[self._pair[linked]], kind="stable")]
-        first_copies = (standing[self._ends[0]] <= standing[self._ends[1]])[self._pair[linked]]
-        # Each vote has one original: that of its closest link on the question.
-        copier, closest = np.unique(
-            np.where(first_copies, self._first[linked], self._second[linked]), return_index=True
-        )
-        chosen = linked[closest]
-        rate = _COPY_RATES[gains.argmax(0)[self._pair[chosen]]]
-        echo, unaided = np.zeros(len(expected)), np.ones(len(expected))
-        echo[copier], unaided[copier] = rate * self._same[chosen], 1 - rate
-        links = [(a, b) for a, b in self._ends.T[gain > 0].tolist()]
-        return _Copying(
-            echo,
-            unaided,
-            links,
-        )
+    return fit.belief, copying
 
 
 class Measured(NamedTuple):
@@ -249,7 +236,7 @@ def among_numbers(votes: Votes, numbers: Floats) -> Measured:
     question, provider, answer = votes
     given, asked = numbers[answer], np.bincount(question)
     # Independent measurements seldom agree to the last digit.
-    echo, unaided, copies = _Pairs(votes).copying(np.full(len(answer), 0.5))
+    echo, unaided, copies = Pairs(votes).copying(np.full(len(answer), 0.5))
     weight = unaided / (2 * echo + unaided)
     order = np.lexsort((given, question))
     running = np.cumsum(weight[order])

@@ -67,6 +67,25 @@ def test_providers_that_agree_because_they_are_right_are_no_copiers(closed, copi
     assert not any(one.copies for one in found.providers[:3])
 
 
+def test_questions_that_are_hard_for_everyone_lower_the_probabilities():
+    rng, claims, truth = random.Random(1), [], {}
+    for number in range(800):
+        leaning = rng.gauss(0.7, 1)
+        truth[f"e{number}"] = "yes" if leaning > 0 else "no"
+        for worker in rng.sample(range(60), 7):
+            tail = "yes" if leaning + rng.gauss(0, 1) > 0 else "no"
+            claims.append(Claim(f"e{number}", "r", tail, provider=f"p{worker}"))
+    found = resolve(claims)
+    assert accuracy(found, truth) >= accuracy(found, truth, "majority") - 0.005
+    stated = sum(value.probability for value in found.values) / len(truth)
+    assert stated == pytest.approx(accuracy(found, truth), abs=0.04)
+
+
+def test_a_provider_that_changes_its_mind_counts_with_its_last_word():
+    claims = said("Paris", "Paris", "Warsaw") + said("Warsaw") + said("Paris")
+    assert resolve(claims).values[0].providers == ("p0", "p1")
+
+
 def test_a_provider_with_one_right_claim_stays_uncertain():
     claims, truth = panel([0.95, 0.9, 0.9])
     found = resolve([*claims, Claim("e0", "r", truth["e0"], provider="new")]).providers
