@@ -105,9 +105,16 @@ class Agent:
         """Check one claim. `fields` are its others: `text`, `source`, `valid_from` and so on."""
         return self.verify([{"head": head, "relation": relation, "tail": tail, **fields}], as_of=as_of)[0]
 
-    def verify(self, claims: Source, *, as_of: str | None = None, layout: Layout | None = None) -> Verdicts:
+    def verify(
+        self,
+        claims: Source,
+        *,
+        as_of: str | None = None,
+        layout: Layout | None = None,
+        ray: bool | str = False,
+    ) -> Verdicts:
         """Check a file, tuples, dicts, a data frame or GraphDocuments. A bad row gets an `error` verdict."""
-        run = self.stream(claims, as_of=as_of, layout=layout)
+        run = self.stream(claims, as_of=as_of, layout=layout, ray=ray)
         verdicts = Verdicts(verdict for chunk in run for verdict in chunk)
         verdicts.summary = run.summary
         for failure in run.summary.failures:
@@ -121,11 +128,13 @@ class Agent:
         as_of: str | None = None,
         layout: Layout | None = None,
         resume: Path | None = None,
+        ray: bool | str | None = False,
     ) -> Run:
         """Like `verify`, with flat memory: iterate for lists of verdicts, then read `summary`.
 
         Args:
             resume: A folder for finished work, from which the same call picks up after a kill.
+            ray: Work on Ray: True starts a private cluster, and an address or `auto` joins one.
         """
         Span.parse(as_of, as_of)
         desk = self._desk
@@ -134,7 +143,13 @@ class Agent:
         # Replies were paid for, so they must outlive a temporary workspace if the run may be resumed.
         cache = resume / desk.llm_cache.name if resume and self._temporary else None
         return Run(
-            cascade, read, lambda: desk.referee(cascade, cache), named_llm=desk.names_llm, resume=resume
+            cascade,
+            read,
+            lambda: desk.referee(cascade, cache),
+            named_llm=desk.names_llm,
+            resume=resume,
+            workspace=self.folder,
+            ray="local" if ray is True else ray or None,
         )
 
     def predict(

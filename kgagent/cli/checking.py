@@ -1,10 +1,9 @@
 """Commands that build a workspace and ask it things."""
 
-import shutil
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +12,7 @@ import typer
 
 import kgagent
 from kgagent import display
-from kgagent.cli import console, options
+from kgagent.cli import batches, console, options
 from kgagent.errors import InputError
 
 app = typer.Typer()
@@ -45,7 +44,7 @@ def init(
         console.complain(agent.skipped)
 
 
-@app.command()
+@app.command(cls=batches.RayCommand)
 @options.reads_files
 def verify(
     claims: Annotated[
@@ -69,62 +68,68 @@ def verify(
     accept: Annotated[
         bool, typer.Option("--accept", help="Add the supported claims to the workspace.")
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[ADDRESS]", help="Work on a Ray cluster. With no address, start a private one."
+        ),
+    ] = None,
     *,
     layout: "kgagent.Layout",
 ) -> None:
     """Give each claim of a file a verdict, with its evidence."""
     from kgagent import formats
+    from kgagent.formats.verdict_files import verdict_line_writer, verdict_of
 
     started = time.monotonic()
     options.refuse_overwrite([output, keep, report], [claims, names, *(graph or ()), *(docs or ())])
     options.checked_report(report)
     if accept and not workspace:
         raise InputError("--accept needs a workspace to add to. Give one with -w.")
-    formats.read_claims(str(claims), layout)  # Fail now, not after building a graph.
+    if ray:
+        from kgagent.verify.cluster import check_address
+
+        check_address(ray)
+    read = formats.rereader(str(claims), layout)  # This fails now, not after building a graph.
     if keep:
         formats.check_kept_path(str(claims), keep)
-    resume = output and output.with_name(f"{output.name}.partial")
-    kept, held, problems = [], [], []
+    resume = batches.partial_folder(claims, [output, keep, report])
+    settings = {"llm": llm, "llm_budget": llm_budget, "prior": prior, "fetch": fetch, "wikipedia": wikipedia}
     with ExitStack() as stack:
-        write = (
-            stack.enter_context(formats.verdict_writer(output)) if output or not sys.stdout.isatty() else None
-        )
-        settings = {
-            "llm": llm,
-            "llm_budget": llm_budget,
-            "prior": prior,
-            "fetch": fetch,
-            "wikipedia": wikipedia,
-        }
-        agent = stack.enter_context(options.opened(workspace, graph, names, docs, layout, **settings))
-        run = agent.stream(str(claims), as_of=as_of, layout=layout, resume=resume)
-        for verdicts in run:
-            if write:
-                write(verdicts)
-            else:
-                for verdict in verdicts:
-                    display.show(verdict, agent)
-            kept += [verdict.verdict == "supported" for verdict in verdicts] if keep else []
-            held += [one for one in verdicts if report or (accept and one.verdict == "supported")]
-            problems += [verdict.explanation for verdict in verdicts if verdict.verdict == "error"]
-    summary = run.summary
-    if keep:
-        formats.write_kept(str(claims), layout, kept, keep)
-    if report:
-        agent.report(held, report, summary=summary)
-    if resume and not summary.failures:
-        shutil.rmtree(resume, ignore_errors=True)
-    console.summarise(summary, time.monotonic() - started)
-    if keep:
-        console.note(f"Kept {console.count(sum(kept), 'row')} in {keep}; {_left_out(summary.verdicts)}.")
-    if accept:
-        with agent:
-            receipt = agent.accept(
-                [one for one in held if one.verdict == "supported"], why=f"verify {claims.name}"
-            )
-        problems += receipt.problems
-        console.acknowledge(receipt, aside=True)
-    console.complain([problem for problem in (*agent.skipped, *problems) if problem not in summary.failures])
+        noted = batches.Aftermath(read, flags=bool(keep), spool=bool(report or accept))
+        stack.callback(noted.close)
+        with verdict_line_writer(output) as write:
+            agent = stack.enter_context(options.opened(workspace, graph, names, docs, layout, **settings))
+            run = agent.stream(str(claims), as_of=as_of, layout=layout, resume=resume, ray=ray)
+            summary, shown = run.summary, read() if not output and sys.stdout.isatty() else None
+            try:
+                with closing(run.lines()) as chunks:
+                    for lines in chunks:
+                        if shown:
+                            for verdict in map(verdict_of, lines, shown):
+                                display.show(verdict, agent)
+                        else:
+                            write(lines)
+                        noted.note(lines, summary.failures)
+            except BrokenPipeError:  # `| head` has all that it wants.
+                batches.forget(resume)
+                raise
+        if keep:
+            next(read())  # This fails if the file is no longer the one that was checked.
+            formats.write_kept(str(claims), layout, noted.supported, keep)
+        if report:
+            agent.report(noted.verdicts(), report, summary=summary)
+        console.summarise(summary, time.monotonic() - started)
+        if keep:
+            kept = console.count(summary.verdicts["supported"], "row")
+            console.note(f"Kept {kept} in {keep}; {_left_out(summary.verdicts)}.")
+        if accept:
+            receipt = agent.accept(list(noted.verdicts("supported")), why=f"verify {claims.name}")
+            noted.errors += receipt.problems
+            console.acknowledge(receipt, aside=True)
+    if not summary.failures:
+        batches.forget(resume)
+    console.complain([*agent.skipped, *noted.errors], noted.more_errors)
     raise typer.Exit(bool(summary.failures))
 
 

@@ -81,12 +81,12 @@ def acknowledge(receipt: "Receipt", *, aside: bool = False) -> None:
         complain(receipt.problems)
 
 
-def complain(problems: Sequence[str]) -> None:
-    """List the rows that failed, if any, and exit with 1."""
+def complain(problems: Sequence[str], more: int = 0) -> None:
+    """List the rows that failed, if any, and exit with 1. `more` counts others that were not held."""
     for problem in problems[:_SHOWN_PROBLEMS]:
         note(f"error: {problem}")
-    if len(problems) > _SHOWN_PROBLEMS:
-        note(f"error: and {len(problems) - _SHOWN_PROBLEMS:,} more.")
+    if unshown := len(problems[_SHOWN_PROBLEMS:]) + more:
+        note(f"error: and {unshown:,} more.")
     if problems:
         raise typer.Exit(1)
 

@@ -82,11 +82,9 @@ class Desk:
     ) -> tuple[Callable[[], Iterable[Claim]], dict[str, Name]]:
         """Return a function that starts the claims anew, and the names that come with them."""
         source, layout = _repeatable(claims), self.layout(layout)
-        first = formats.read_claims(source, layout)
-        names = formats.read_source_names(source, layout)
         if isinstance(source, str | os.PathLike):
-            return lambda: formats.read_claims(source, layout), names
-        return list(first).__iter__, names
+            return formats.rereader(source, layout), formats.read_source_names(source, layout)
+        return list(formats.read_claims(source, layout)).__iter__, formats.read_source_names(source, layout)
 
     def rows(self, source: Any, layout: Layout | None) -> tuple[list[Claim], list[Verdict], dict[str, Name]]:
         """Tell a source's claims from its verdicts, in whatever form they come. Also return its names."""

@@ -12,7 +12,7 @@ from kgagent.store.records import Label
 from kgagent.store.snapshot import Snapshot, subject
 from kgagent.store.workspace import Workspace
 from kgagent.verify import fusion
-from kgagent.verify.batch import GRAPH_CHUNK, READING_CHUNK
+from kgagent.verify.batch import chunks
 from kgagent.verify.cascade import Cascade, Chunk
 from kgagent.verify.findings import Findings
 
@@ -24,11 +24,8 @@ _GROWTH_BEFORE_REFIT = 0.05
 
 def examined(cascade: Cascade, claims: Sequence[Claim]) -> Iterator[tuple[range, Chunk]]:
     """Run the stages that need no LLM, and yield each chunk with the places of its claims."""
-    reads = cascade.sources and (cascade.sources.searchable or any(claim.sourced for claim in claims))
-    size = READING_CHUNK if reads else GRAPH_CHUNK
     with progress.task("Checking claims", len(claims)) as advance:
-        for start in range(0, len(claims), size):
-            some = claims[start : start + size]
+        for start, some in chunks(cascade, claims):
             yield range(start, start + len(some)), cascade.examine(some)
             advance(len(some))
 

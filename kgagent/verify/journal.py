@@ -1,78 +1,89 @@
-"""Finished chunks of a slow run, on disk, so that memory stays flat and a killed run resumes."""
+"""Finished chunks on disk, so that memory stays flat and a killed run resumes."""
 
 import hashlib
+import logging
 import sqlite3
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from kgagent.claims import Claim
-from kgagent.verdicts import Verdict
+from kgagent.errors import InputError
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+logger = logging.getLogger(__name__)
 
-_NO_CLAIM = Claim("", "", "")
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Journal:
-    """A chunk is filed under a digest of its claims and of all else that decides its verdicts.
+    """A result is filed under a digest of its task and of all else that decides its verdicts.
 
-    So a changed input, graph or setting finds nothing, and is worked out anew.
+    So a changed input, graph or setting finds nothing, and is worked out anew. Each result is one
+    transaction: a kill leaves it whole or absent.
+
+    Args:
+        folder: Where it lasts. Without one, or while another run is using it, it is temporary.
+
+    Attributes:
+        earlier: How many results an interrupted run left.
     """
 
     def __init__(self, folder: Path | None, context: object) -> None:
+        self._context = repr((_FORMAT, context)).encode(errors="backslashreplace")
+        self._file = folder and folder / "journal.sqlite"
         if folder:
-            folder.mkdir(exist_ok=True)
-        self._context = repr((_FORMAT, context)).encode()
-        self._database = sqlite3.connect(folder / "journal.sqlite" if folder else "", check_same_thread=False)
-        self._database.executescript(
-            "CREATE TABLE IF NOT EXISTS chunks (key BLOB PRIMARY KEY, verdicts BLOB, whole INTEGER);"
-            "CREATE TABLE IF NOT EXISTS doubts (key BLOB, distance REAL, place INTEGER);"
-            "DELETE FROM doubts WHERE key IN (SELECT key FROM chunks WHERE NOT whole);"
-            "DELETE FROM chunks WHERE NOT whole;"
-            "CREATE TEMPORARY TABLE current (key BLOB PRIMARY KEY)"
-        )
+            folder.mkdir(parents=True, exist_ok=True)
+        with self._failures():
+            try:
+                self._database = _opened(self._file or "")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                logger.warning("Another run is using %s, so this one cannot be resumed.", folder)
+                self._file, self._database = None, _opened("")
+            self.earlier: int = self._database.execute("SELECT count(*) FROM results").fetchone()[0]
 
-    def key(self, start: int, claims: Sequence[Claim]) -> bytes:
-        content = repr((start, [replace(claim, extra={}, label=None) for claim in claims]))
-        key = hashlib.blake2b(self._context + content.encode(errors="replace"), digest_size=16).digest()
-        with self._database:
-            self._database.execute("INSERT OR IGNORE INTO current VALUES (?)", (key,))
-        return key
+    def key(self, task: bytes) -> bytes:
+        return hashlib.blake2b(self._context + task, digest_size=16).digest()
 
     def __contains__(self, key: bytes) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM chunks WHERE key = ?", (key,)).fetchone())
+        with self._failures():
+            return bool(self._database.execute("SELECT 1 FROM results WHERE key = ?", (key,)).fetchone())
 
-    def put(
-        self, key: bytes, verdicts: Sequence[Verdict], doubts: Sequence[tuple[float, int]], *, whole: bool
-    ) -> None:
-        """Keep a chunk. One that is not `whole`, as a stage was out, is kept for this run only."""
-        data = _codec().dump_json([replace(verdict, claim=_NO_CLAIM) for verdict in verdicts])
-        with self._database:
-            self._database.execute("INSERT INTO chunks VALUES (?, ?, ?)", (key, data, whole))
-            self._database.executemany("INSERT INTO doubts VALUES (?, ?, ?)", [(key, *one) for one in doubts])
+    def __getitem__(self, key: bytes) -> bytes:
+        with self._failures():
+            return bytes(
+                self._database.execute("SELECT data FROM results WHERE key = ?", (key,)).fetchone()[0]
+            )
 
-    def verdicts(self, key: bytes, claims: Sequence[Claim]) -> list[Verdict] | None:
-        row = self._database.execute("SELECT verdicts FROM chunks WHERE key = ?", (key,)).fetchone()
-        if not row:
-            return None
-        kept = _codec().validate_json(row[0])
-        return [replace(verdict, claim=claim) for verdict, claim in zip(kept, claims, strict=True)]
-
-    def doubts(self) -> Iterator[tuple[float, int]]:
-        """Yield the doubts of every chunk that this run has asked for."""
-        return self._database.execute("SELECT distance, place FROM doubts JOIN current USING (key)")
+    def put(self, key: bytes, result: bytes, *, whole: bool) -> None:
+        """Keep a result. One that is not `whole`, as a stage was out, is kept for this run only."""
+        with self._failures():
+            self._database.execute("INSERT OR IGNORE INTO results VALUES (?, ?, ?)", (key, whole, result))
 
     def close(self) -> None:
         self._database.close()
 
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            remedy = "Check the disk" if isinstance(error, sqlite3.OperationalError) else "Delete it"
+            raise InputError(
+                f"{self._file or 'A temporary file'}: {error}. {remedy}, and run again."
+            ) from error
 
-@cache
-def _codec() -> "TypeAdapter[list[Verdict]]":
-    from pydantic import TypeAdapter
 
-    return TypeAdapter(list[Verdict])
+def _opened(file: Path | str) -> sqlite3.Connection:
+    database = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
+    try:
+        database.executescript(
+            "PRAGMA page_size = 65536; PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL;"
+            "BEGIN EXCLUSIVE;"
+            "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, whole INTEGER, data BLOB);"
+            "DELETE FROM results WHERE NOT whole; COMMIT"
+        )
+    except sqlite3.Error:
+        database.close()
+        raise
+    return database

@@ -3,24 +3,39 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from heapq import nsmallest
-from itertools import islice
+from itertools import chain, count, islice
 
 import numpy as np
 
 from kgagent.claims import Claim
+from kgagent.graph.wording import Wording
 from kgagent.llm import LLM
 from kgagent.store.records import Label
 from kgagent.verdicts import Verdict
 from kgagent.verify.cascade import Cascade, Chunk
 from kgagent.verify.explanation import logit
 from kgagent.verify.findings import Linked
-from kgagent.verify.judging import Case, Judge
+from kgagent.verify.judging import Case, Judge, eligible
 
 Doubt = tuple[float, int]
 """How far a claim's log-odds are from even, and its place in the batch."""
 
 _EXAMPLES = 4
 _FACTS = 30
+
+
+def doubts(
+    chunk: Chunk, verdicts: Sequence[Verdict], start: int, wording: Wording, *, named: bool
+) -> list[Doubt]:
+    """Return the claims that an LLM could help with, in a chunk that begins at row `start`."""
+    places = (place for place in range(len(verdicts) + len(chunk.failed)) if place not in chunk.failed)
+    return [
+        (abs(logit(verdict.probability or 0.5)), start + place)
+        for at, (place, verdict) in enumerate(zip(places, verdicts, strict=True))
+        if verdict.verdict == "uncertain"
+        and verdict.reason != "ambiguous entity"
+        and eligible(chunk.linked[at], chunk.passages(at), wording, named)
+    ]
 
 
 class Referee:
@@ -38,20 +53,15 @@ class Referee:
             sources.entails if sources else None,
         )
 
-    def doubts(self, chunk: Chunk, verdicts: Sequence[Verdict], start: int) -> list[Doubt]:
-        """Return the claims that the LLM could help with, in a chunk that begins at row `start`."""
-        places = (place for place in range(len(verdicts) + len(chunk.failed)) if place not in chunk.failed)
-        return [
-            (abs(logit(verdict.probability or 0.5)), start + place)
-            for at, (place, verdict) in enumerate(zip(places, verdicts, strict=True))
-            if verdict.verdict == "uncertain"
-            and verdict.reason != "ambiguous entity"
-            and self.judge.eligible(chunk.linked[at], chunk.passages(at))
-        ]
-
-    def pick(self, doubts: Iterable[Doubt]) -> list[int]:
-        """Return the places of the claims to judge, most uncertain first."""
-        return [place for _, place in nsmallest(self.judge.budget(self._cascade.settings.llm_budget), doubts)]
+    def pick(self, doubts: Iterable[Doubt]) -> tuple[list[int], int]:
+        """Return the rows of the claims to judge, most uncertain first, and how many the budget left out."""
+        rest, numbers = iter(doubts), count()
+        if (first := next(rest, None)) is None:
+            return [], 0  # Without asking for the budget, which may import torch.
+        counted = (doubt for doubt, _ in zip(chain([first], rest), numbers, strict=False))
+        budget = self.judge.budget(self._cascade.settings.llm_budget)
+        picked = nsmallest(budget + 1, counted)[:budget]  # Asked for none, it would count none.
+        return [row for _, row in picked], next(numbers) - len(picked)
 
     def judged(self, claims: Sequence[Claim]) -> Chunk:
         """Run every stage on these claims, the LLM last."""
@@ -88,7 +98,8 @@ class Referee:
     def _labels(self) -> dict[str, list[Label]]:
         by_relation: dict[str, list[Label]] = {}
         for labels in reversed(list(self._knowledge.snapshot.labels.values())):
-            if (label := labels[-1][1]).holds is not None:
+            # That one text does not state a claim is no example of a false fact.
+            if (label := labels[-1][1]).holds or (label.holds is not None and not label.claim.sourced):
                 by_relation.setdefault(label.fact.relation, []).append(label)
         return by_relation
 

@@ -1,6 +1,5 @@
 """The text stage: find what bears on each claim, read it, and say what it shows."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
@@ -12,6 +11,7 @@ from kgagent import progress
 from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
 from kgagent.verdicts import Quote
+from kgagent.verify.cores import cores
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent.verify.text.features import Features, measure
 from kgagent.verify.text.inquiry import Inquiry, inquire
@@ -72,7 +72,7 @@ class Reading:
         """Yield what reading finds for each claim, in order, with one claim to a core."""
         if not claims:
             return
-        pool = ThreadPoolExecutor(_cores())
+        pool = ThreadPoolExecutor(cores())
         try:
             with progress.task("Reading", len(claims)) as advance:
                 for inquiry in pool.map(self._inquire, claims, given or repeat(())):
@@ -88,10 +88,3 @@ class Reading:
     def _inquire(self, linked: Linked, given: Sequence[Document]) -> Inquiry:
         question = Question(linked, self._wording)
         return inquire(question, surveys(question, self._library, given), self._reader)
-
-
-def _cores() -> int:
-    """Return how many threads to read with. `OMP_NUM_THREADS` limits them, as it does other libraries."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit) if limit.isdecimal() else 16))
