@@ -19,36 +19,37 @@ PREPOSITIONS = _words(
 )
 
 VERBS = _words(
-    """absorb accept accuse acquire act activate administer admire advise affect announce appear apply
-    appoint approve assemble assess attack attend attract audit authorise authorize become begin believe
-    belong bind block border bring build buy call carry catalyse catalyze cause cite coach collaborate come
-    compete complicate compose connect consist consume contain contribute control convert cover create cure
-    date deal decrease defeat define deliver depend depict derive describe design detect develop diagnose
-    die direct discover dislike distribute drive eat edit emigrate emit employ enable encode end endorse
-    enforce enter establish evaluate execute exhibit exist export expose express extend feed fight finance
-    flow follow found fund generate give go govern graduate grow handle happen hate help hire hold host
-    implement import improve include increase induce influence inherit inhibit insure interact invent invest
-    involve issue join kill know launch lead lease leave lend license lie like live love maintain make
-    manage manufacture marry meet mention mentor mitigate monitor move need occur offer open operate oppose
-    originate oversee owe own paint participate pass pay perform play precede prevent produce promote
-    protect provide publish purchase reach receive recommend reduce refer regulate relate release rely rent
-    replace report represent require reside result retain retire rule run secrete sell send serve settle
-    share sign sing speak specialise specialize sponsor star start stay store study succeed sue supervise
-    supply support suppress surround take target teach test threaten trade train travel treat trigger use
-    visit win work write"""
+    """absorb accept accuse acquire act activate adjoin analyze administer admire advise affect announce
+    appear apply appoint approve assemble assess attack attend attract audit authorise authorize become
+    begin believe belong bind block border bring build buy call carry catalyse catalyze cause chair cite
+    coach collaborate come compete complicate compose connect consist consume contain contribute control
+    convert cover create cure date deal decrease defeat define deliver depend depict derive describe design
+    detect develop diagnose die direct discover dislike distribute drive eat edit emigrate emit employ
+    enable encode end endorse enforce enter establish evaluate execute exhibit exist export expose express
+    extend feed fight finance flow follow found fund generate give go govern graduate grow handle happen
+    hate help hire hold host implement import improve include increase induce influence inherit inhibit
+    insure interact invent invest involve issue join kill know launch lead lease leave lend license lie like
+    live love maintain make manage manufacture marry measure meet mention mentor mitigate monitor move need
+    occur offer open operate oppose originate outperform oversee owe own paint participate pass pay perform
+    play precede prefer prevent produce promote protect provide publish purchase raise reach receive
+    recommend reduce refer regulate relate release rely rent replace report represent require reside result
+    retain retire rule run secrete sell send serve settle share sign sing speak specialise specialize
+    sponsor star start stay store study succeed sue supervise supply support suppress surround take target
+    teach test threaten trade train travel treat trigger use visit win work write"""
 )
 NOUNS_TOO = _words(
-    """act audit block border call cause coach control cover cure date deal design end export feed fund host
-    import influence issue lead lease license mentor monitor need offer pay play purchase release rent
-    report result rule share sign sponsor star start store study support target test trade train trigger use
-    work"""
+    """act audit block border call cause chair coach control cover cure date deal design end export feed
+    fund host import influence issue lead lease license measure mentor monitor need offer pay play purchase
+    release rent report result rule share sign sponsor star start store study support target test trade
+    train trigger use work"""
 )
 """Verbs that, standing alone, name a thing."""
 
 INTRANSITIVE = _words(
     """act appear belong collaborate compete consist contribute debut depend die emigrate fight flow
-    graduate happen interact invest live move occur originate participate partner perform play refer reside
-    result retire return serve settle sign specialise specialize star stay study teach travel vote work"""
+    graduate happen interact invest live merge move occur originate participate partner perform play refer
+    reside result retire return serve settle sign specialise specialize star stay study teach travel vote
+    work"""
 )
 """Verbs whose past form is active before a preposition: `worked at`, but `was founded in`."""
 
@@ -61,15 +62,16 @@ PARTICIPLES = _words(
     set shot shown sold spoken sung taken taught won written"""
 )
 STATES = _words(
-    """affiliated associated based called caused composed connected contained controlled derived employed
-    found governed headquartered included involved known led linked listed located managed married named
-    operated owned related required set situated spoken used"""
+    """affiliated associated based called caused composed connected contained contraindicated controlled
+    derived employed expressed found governed headquartered included indicated involved known led linked
+    listed located managed married named operated owned practiced practised prescribed related required set
+    situated spoken treated used"""
 )
 """Participles that describe how things are, and so take `is`."""
 
 ADJECTIVES = _words(
-    """active adjacent available capable close compatible dependent different east equal equivalent famous
-    identical native next north opposite part present responsible same similar south west"""
+    """active adjacent available capable close compatible dependent different disjoint east equal equivalent
+    famous identical native next north opposite part present responsible same similar south west"""
 )
 MUTUAL = _words(
     """adjacent ally border borders collaborated collaborates collaborator colleague competes competitor
@@ -121,9 +123,20 @@ OFFICES = _words(
 )
 """Nouns for a post that one holds at a time."""
 
+SOLE = OFFICES | _words("father head husband mother wife")
+"""Nouns that take `the`, as a thing has one at a time."""
+
+BONDS = _words(
+    "affiliation agreement alliance collaboration friendship partnership relation relationship rivalry"
+)
+"""Nouns for what one has *with* another."""
+
+TRAITS = _words("condition disease effect feature ingredient nutrient role skill symptom")
+"""Nouns for what one is said to *have*, often several at once."""
+
 MANY = _words(
-    """brother child customer daughter employee ingredient member parent part product sister son student
-    subsidiary supplier symptom"""
+    """brother child customer daughter employee member parent part product sister son student subsidiary
+    supplier"""
 )
 """Nouns of which a thing often has several, so that they take `a`."""
 
@@ -133,10 +146,29 @@ UNCOUNTED = ("ss", "us", "is", "ics", "series", "species", "quarters", "sales", 
 INITIALISMS = _words("ceo cfo coo cto cpu gdp id isbn url")
 
 THINGS = _words(
-    """actor agent album animal artist athlete author book capital company food home movie music office
-    organization person politician product school sport sports stadium university"""
+    """actor agent album animal artist athlete attraction author award book building coach company equipment
+    event fans food game home item language loser movie music musician office organization person politician
+    position product school sport sports stadium tournament trophy university"""
 )
-"""Common kinds of entity, which some graphs put at the start of a relation's name."""
+"""Common kinds of entity, which some graphs put at either end of a relation's name."""
+
+PARTICLES = _words("also geopolitical national sub such synonym the")
+"""Further words to look for in a name that has no spaces."""
+
+IDIOMS = {
+    "alumni of": "{head} studied at {tail}",
+    "broader": "{tail} is broader than {head}",
+    "cause of death": "{head} died of {tail}",
+    "ethnic group": "{head} belongs to the ethnic group {tail}",
+    "field of work": "{head} works in the field of {tail}",
+    "made of": "{head} is made of {tail}",
+    "movement": "{head} belongs to the movement {tail}",
+    "narrower": "{tail} is narrower than {head}",
+    "record label": "{head} recorded for the label {tail}",
+    "same as": "{head} is the same as {tail}",
+    "see also": "{head} is related to {tail}",
+}
+"""Names in the common vocabularies that grammar alone says badly."""
 
 EVENTS = _table(
     {
@@ -198,7 +230,14 @@ HAVING = _table(
 FILLERS = _words("main mater member name notable primary sports")
 """Words that add nothing to the noun beside them: `notable work` is said as `work` is."""
 
-PRESENT = {"spoken": "speaks", "written": "wrote", "sung": "sang", "taken": "took", "given": "gave"}
+PRESENT = {
+    "spoken": "speaks",
+    "written": "wrote",
+    "sung": "sang",
+    "taken": "took",
+    "given": "gave",
+    "produced": "produces",
+}
 """The active verb for a participle that follows its object, as in `languages spoken`."""
 
 RELATED = (

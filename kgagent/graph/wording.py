@@ -11,12 +11,13 @@ from kgagent.graph.index import Graph
 from kgagent.graph.names import relation_words
 
 _SLOT = re.compile(r"(\{head\}|\{tail\})")
+_KINDS = english.THINGS | english.GROUPS | english.PLACES
 _PERSON = re.compile(r"\b(human|person|people)\b", re.IGNORECASE)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{1,2} \w+ \d{4}|\w+ \d{1,2}, \d{4}")
 _KNOWN = frozenset({"has", "is", "was"}).union(
     *(english.PREPOSITIONS, english.PARTICIPLES, english.PAST, english.STATES, english.PLACES, english.TIMES),
     *(english.GROUPS, english.THINGS, english.BELONGING, english.EVENTS, english.ROLES, english.HAVING),
-    *(english.OFFICES, english.MANY),
+    *(english.OFFICES, english.MANY, english.PARTICLES),
 )
 
 
@@ -71,9 +72,9 @@ class Wording:
         return self._phrases[relation]
 
     def _work_out(self, relation: Name) -> Phrase:
-        words = _split(relation.name)
+        *owner, words = _steps(relation.name)
         declared = {d.kind for d in self._graph.declarations if d.relation == relation.id}
-        phrase = _parse(words)
+        phrase = _through(owner[0], words) if owner else _parse(words)
         # An unknown word in -s may be a verb or a plural. Graphs that write in capitals mostly use verbs.
         if words in ([f"{phrase.kind}s"], [f"{phrase.kind}es"]) and phrase.kind not in _KNOWN:
             verb = _between(words)
@@ -100,7 +101,7 @@ class Wording:
         graph = self._graph
         if relation.id not in graph.relations or not graph.names:
             return None
-        rows = graph.triples[graph.triples[:, 1] == graph.relations[relation.id]]
+        rows = graph.facts_of(graph.relations[relation.id])
         rows = rows[:: len(rows) // 50 + 1]
 
         def fits(entity: int) -> bool:
@@ -123,15 +124,38 @@ def _reworded(words: list[str], phrase: Phrase) -> str:
     )
 
 
+def _steps(name: str) -> list[list[str]]:
+    """Return a name's words. A Freebase path ends in its property, and two joined by a stop have one each."""
+    if not name.startswith("/"):
+        return [_split(name)]
+    steps = [_split(re.sub(r".*/|[_ ]s$", "", path.rstrip("/"))) for path in name.split("./")[-2:]]
+    if len(steps) == 1 or not all(steps):
+        return steps[-1:]
+    owner, leaf = steps
+    if {*map(_singular, leaf)} <= {*map(_singular, owner)} or (len(owner) == 1 and _is_past(owner[0])):
+        return [owner]
+    return [leaf] if _finite(leaf) or _is_past(leaf[-1]) else steps
+
+
+def _through(owner: list[str], leaf: list[str]) -> Phrase:
+    """Say a property of something that the head has, such as the currency of its revenue."""
+    if all(_singular(word) == word for word in owner + leaf):
+        return Phrase(f"the {_spelled(leaf)} of {{head}}'s {_spelled(owner)} is {{tail}}")
+    noun = _spelled([*leaf[:-1], _singular(leaf[-1])])
+    return Phrase(f"{{tail}} is {_article(noun)} {noun} in {{head}}'s {_spelled(owner)}")
+
+
 def _split(name: str) -> list[str]:
-    if name.startswith("/"):  # A Freebase path ends in the property.
-        name = name.rstrip("/").rsplit("/", 1)[-1]
     words = re.sub(r"\(.*?\)", " ", relation_words(name)).split()
     if len(words) == 1:
         words = words[0].split("-") if "-" in words[0].strip("-") else _unglued(words[0]) or words
-        if len(words) > 2 and words[0] in english.THINGS | english.GROUPS and _finite(words[1:]):
-            words = words[1:]  # `teamplaysincity` starts with what its head is.
-    return [word for word in words if word]
+        # `teamplaysincity` and `teamhomestadium` start with what their head is.
+        if len(words) > 1 and words[0] in _KINDS and words[1] not in english.PREPOSITIONS:
+            words = words[1:] if len(words) > 2 or _base(words[1]) != words[1] else words
+        if words[1:2] == ["of"] and words[-1] in _KINDS and words[0] not in ("type", "kind"):
+            words = words[:2]  # `attractionofcity` ends with what its tail is.
+    joined = re.sub(r"\bco (?=\w)", "co-", re.sub(r"\bsub (?=\w)", "sub", " ".join(words)))
+    return joined.split()
 
 
 def _unglued(word: str) -> list[str] | None:
@@ -142,7 +166,9 @@ def _unglued(word: str) -> list[str] | None:
         if ways:
             best[end] = min(ways, key=len)
     words = ["is", "a"] if word == "isa" else best.get(len(word))
-    return words if words and (len(words) > 2 or len(word) > 9 or _event(words) or "is" in words) else None
+    if words and (len(words) > 2 or len(word) > 9 or _event(words) or "is" in words):
+        return words
+    return words if words and words[-1] in english.PREPOSITIONS and _base(words[0]) != words[0] else None
 
 
 def _is_known(word: str) -> bool:
@@ -155,9 +181,13 @@ def _parse(words: list[str]) -> Phrase:
     if not all(word.isascii() for word in words) or re.fullmatch(r"[a-z]{0,3}\d+", words[0]):
         return _between(words)
     first, rest = words[0], words[1:]
+    if idiom := english.IDIOMS.get(" ".join(rest if first == "has" else words)):
+        return Phrase(idiom, "" if words[-1] in english.PREPOSITIONS else " ".join(words))
     if first in english.NEGATIONS and rest:
         return _negated(_parse(rest))
     if first in ("has", "have") and rest and rest[-1] not in english.PREPOSITIONS:
+        if len(rest) == 3 and rest[1] == "in" and rest[2] in english.PLACES:  # `has office in country`
+            return Phrase(f"{{head}} has {_article(rest[0])} {rest[0]} in {{tail}}", rest[2])
         if not _is_past(rest[0]):
             return _noun([word for word in rest if word not in english.ARTICLES] or rest)._replace(
                 loose=False
@@ -174,7 +204,8 @@ def _parse(words: list[str]) -> Phrase:
 
 def _finite(words: list[str]) -> list[str] | None:
     """Return the words as a predicate with a finite verb, or None if they name a thing."""
-    lead = 1 if len(words) > 1 and words[0].endswith("ly") and _is_past(words[1]) else 0
+    adverb = len(words) > 1 and (words[0].endswith("ly") or words[0] == "also")
+    lead = int(adverb and (_is_past(words[1]) or _base(words[1]) != words[1]) and words[0] not in _KNOWN)
     verb, rest = words[lead], words[lead + 1 :]
     preposition = next((word for word in rest if word in english.PREPOSITIONS), None)
     ends_open = words[-1] in english.PREPOSITIONS
@@ -187,22 +218,25 @@ def _finite(words: list[str]) -> list[str] | None:
     if verb.endswith("ing") and _base(verb) in english.VERBS and (not rest or ends_open):
         return [_third_person(_base(verb)), *rest]
     if words[-1] == "by":
-        return ["has", *words]
+        return ["was" if _is_past(words[-2]) else "has", *words]
+    if ends_open and len(words) == 3 and _singular(verb) in _KINDS and _is_past(words[1]):
+        return _finite(rest)  # `countries spoken in`
     if verb.endswith("s") and not verb.endswith(("ss", "us", "is", "ics")):
         base = _base(verb)
         if base in english.VERBS and not (rest[:1] == ["of"] and base in english.NOUNS_TOO):
             return words
-        if rest[:1] == [preposition] != ["of"] and verb not in english.MUTUAL:
+        if rest[:1] == [preposition] != ["of"] and not {verb, verb[:-1]} & (english.MUTUAL | _KINDS):
             return words
         if not rest and len(verb) > 6 and re.search("(?<!din)(?<!did)(ates|izes|yzes|ifies|upts)$", verb):
             return words
     if verb in english.VERBS and (rest[:1] == [preposition] != ["of"] or verb not in english.NOUNS_TOO):
         return [_third_person(verb), *rest]
-    if ends_open or (verb in english.BELONGING and preposition):
+    # `member of party` says what the tail is, but `type of party` asks for the type.
+    if ends_open or (verb in english.BELONGING - {"type", "kind"} and preposition):
         adjective = verb in english.ADJECTIVES or verb.endswith(("ble", "ous")) or "than" in rest
         if adjective or verb in english.ARTICLES or _singular(verb) != verb or _is_past(words[-2]):
             return ["is", *words]
-        return ["is", "the" if words[-2] in english.OFFICES else _article(verb), *words]
+        return ["is", "the" if words[-2] in english.SOLE else _article(verb), *words]
     return None
 
 
@@ -213,7 +247,7 @@ def _past(words: list[str], lead: int, preposition: str | None) -> list[str] | N
         if not rest and verb in ("born", "died", "located", "based", "headquartered", "buried", "lived"):
             return _finite([verb, "in"])
         describes = rest and verb not in english.PAST and _base(verb) not in english.VERBS
-        return None if describes or (rest and verb in english.STATES) else words
+        return None if describes or (rest and verb in english.STATES - english.PAST) else words
     active = _base(verb) in english.INTRANSITIVE or verb in english.PAST - english.PARTICIPLES
     if (active and preposition != "by") or rest[0] != preposition:
         return words
@@ -223,6 +257,8 @@ def _past(words: list[str], lead: int, preposition: str | None) -> list[str] | N
 def _predicate(words: list[str]) -> Phrase:
     """Say `is located in city` as `is located in`, with `city` for what the tail is."""
     joints = [i for i, word in enumerate(words) if word in english.PREPOSITIONS]
+    if len(words) > 1 and _KINDS.issuperset(words[1:]) and words[0] not in english.AUXILIARIES:
+        return _between([words[0], "the", *words[1:]])._replace(kind=words[-1])  # `plays sport`
     if not joints or words[-1] in english.PREPOSITIONS:
         return _between(words)
     last = max((i for i in joints if words[i] != "of"), default=joints[0])
@@ -235,16 +271,24 @@ def _noun(words: list[str]) -> Phrase:
     if event := _event(words):
         kind = next(word for word in words if word in english.PLACES | english.TIMES)
         return Phrase(f"{{head}} {english.EVENTS[event]} in {{tail}}", kind, once=event in english.ONCE)
+    if len(words) == 2 and words[0] in english.TIMES | {"place", "location"} and _is_past(words[1]):
+        done = " ".join(_past([words[1], "in"], 0, "in") or ())  # `date published`
+        return Phrase(f"{{head}} {done} {{tail}}", words[0], once=words[1] in english.ONCE)
+    if len(words) > 2 and _is_past(words[-1]) and ("or" in words[:-2] or _singular(words[-2]) != words[-2]):
+        words = words[-2:]  # `product or material produced`
     if len(words) > 1 and _is_past(done := words[1].rstrip(",")):  # `award received`
         verb = english.PRESENT.get(done, done)
-        if done in ("received", "held", "won") and words[0] in english.HAVING:
-            return Phrase(english.HAVING[words[0]], words[0])
+        if done in ("received", "held", "won") and (thing := _singular(words[0])) in english.HAVING:
+            return Phrase(english.HAVING[thing], thing)
+        if _singular(words[0]) in english.PLACES and _base(done) in english.INTRANSITIVE:
+            verb += " in"  # `places lived`
         if len(words) == 2 or done in english.PRESENT:
             return Phrase(f"{{head}} {verb} {{tail}}", _singular(words[0]))
     core = _singular(words[words.index("of", 1) - 1] if "of" in words[1:] else words[-1])
     if words[-1] in english.HAVING and core in english.PLACES:  # `country of citizenship`
         return Phrase(english.HAVING[words[-1]], core)
-    if len(words) == 1 or words[0] in english.FILLERS or words[-1] in english.FILLERS:
+    filled = words[0] in english.FILLERS - {"member"} or words[-1] in english.FILLERS
+    if len(words) == 1 or (len(words) == 2 and filled):
         key = _singular(words[-1] if words[0] in english.FILLERS else words[0])
         if key in english.ROLES:
             return Phrase(english.ROLES[key], noun, loose=True)
@@ -254,7 +298,12 @@ def _noun(words: list[str]) -> Phrase:
             return Phrase("{head} is in {tail}", key)
     plural = "of" not in words and core != words[-1]
     if plural:
-        noun = " ".join([*words[:-1], core])
+        noun = " ".join([*(map(_singular, words[:-1]) if {"and", "or"} & {*words} else words[:-1]), core])
+    if core in english.BONDS and "of" not in words:
+        bond = f"{noun}s" if core == "relation" else f"{_article(noun)} {noun}"
+        return Phrase(f"{{head}} has {bond} with {{tail}}", noun)
+    if core in english.TRAITS and english.PREPOSITIONS.isdisjoint(words):
+        return Phrase(f"{{head}} has the {noun} {{tail}}", noun)
     if plural or core in english.MUTUAL | english.MANY:
         return Phrase(f"{{tail}} is {_article(noun)} {noun} of {{head}}", noun)
     loose = core in english.OFFICES or core in english.ROLES
@@ -302,7 +351,19 @@ def _third_person(verb: str) -> str:
 def _singular(noun: str) -> str:
     if noun.endswith(english.UNCOUNTED):
         return noun
-    return re.sub("(?<=child)ren$|(?<=ch|sh|ss)es$|(?<=..)s$", "", re.sub("(?<!mov)ies$", "y", noun))
+    return re.sub(
+        "(?<=child)ren$|(?<=ch|sh|ss)es$|(?<=[pnrt]us)es$|(?<=..)s$", "", re.sub("(?<!mov)ies$", "y", noun)
+    )
+
+
+def plural(noun: str) -> str:
+    """Return `stage actors` for `stage actor`, and `members of` for `member of`."""
+    words = noun.split(" ")
+    core = next((i for i, word in enumerate(words[1:]) if word in english.PREPOSITIONS), len(words) - 1)
+    irregular = re.sub("(?<=^child)$", "ren", re.sub("(?<!hu)(?<!Ger)(?<!Ro)man$", "men", words[core]))
+    regular = f"{irregular}s" if irregular.endswith("o") else _third_person(irregular)
+    words[core] = regular if irregular == words[core] else irregular
+    return " ".join(words)
 
 
 def _article(word: str) -> str:

@@ -5,10 +5,28 @@ from hypothesis import strategies as st
 from kgagent.claims import Declaration, Name
 from kgagent.errors import InputError
 from kgagent.graph.index import Graph
-from kgagent.graph.wording import Wording
+from kgagent.graph.wording import Wording, plural
 
 EMPTY = Graph.build()
-PIECES = ["has", "not", "of", "by", "is", "the", "in", "a", "born", "s", "-", "_", "/", "(", ")"]
+PIECES = [
+    "has",
+    "not",
+    "of",
+    "by",
+    "is",
+    "the",
+    "in",
+    "a",
+    "born",
+    "s",
+    "-",
+    "_",
+    "/",
+    "./",
+    "(",
+    ")",
+    "team",
+]
 
 
 def said(relation, graph=EMPTY, overrides=None, tail="B"):
@@ -46,6 +64,27 @@ def said(relation, graph=EMPTY, overrides=None, tail="B"):
         ("adjacent_to", "A is adjacent to B"),
         ("inhibits", "A inhibits B"),
         ("isa", "A is a B"),
+        ("diplomatic relation", "A has diplomatic relations with B"),
+        ("HAS_SIDE_EFFECT", "A has the side effect B"),
+        ("cause of death", "A died of B"),
+        ("CHAIRS", "A chairs B"),
+        ("datePublished", "A was published in B"),
+        ("product or material produced", "A produces B"),
+        ("type of union", "the type of union of A is B"),
+        ("member states", "B is a member state of A"),
+        ("subClassOf", "A is a subclass of B"),
+        ("FATHER_OF", "A is the father of B"),
+        ("partially_contains", "A partially contains B"),
+        ("countries_spoken_in", "A is spoken in B"),
+        ("concept:worksfor", "A works for B"),
+        ("concept:athleteplayssport", "A plays the sport B"),
+        ("concept:citylocatedinstate", "A is located in B"),
+        ("concept:teamalsoknownas", "A is also known as B"),
+        ("concept:attractionofcity", "A is an attraction of B"),
+        ("/award/nominee/award_nominations./award/nomination/award", "B is an award nomination of A"),
+        ("/people/person/spouse_s./people/marriage/spouse", "A married B"),
+        ("/business/operation/revenue./unit/money/currency", "the currency of A's revenue is B"),
+        ("/sports/league/picks./sports/pick/school", "B is a school in A's picks"),
         ("出生地", "A 出生地 B"),
     ],
 )
@@ -57,6 +96,14 @@ def test_small_words_follow_the_tail():
     assert said("occupation", tail="engineer") == "A is an engineer"
     assert said("birthDate", tail="1867-11-07") == "A was born on 1867-11-07"
     assert said("birthDate", tail="1867") == "A was born in 1867"
+
+
+def test_plurals():
+    nouns = "stage actor", "member of the Royal Society", "businessman", "actress", "piano", "subsidiary of X"
+    assert list(map(plural, nouns)) == [
+        *("stage actors", "members of the Royal Society", "businessmen", "actresses", "pianos"),
+        "subsidiaries of X",
+    ]
 
 
 def test_a_labelled_id_is_said_by_its_name_and_overridden_by_either():

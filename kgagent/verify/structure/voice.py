@@ -6,10 +6,11 @@ from functools import lru_cache
 from kgagent.claims import Triple
 from kgagent.graph.index import Graph
 from kgagent.graph.names import relation_words
-from kgagent.graph.wording import Wording
+from kgagent.graph.wording import Wording, plural
 
 _LONGEST = 80
 _POSSESSED = re.compile(r"the (.+) of \0 is (.+)")
+_ONE = re.compile(r"\0 is an? ([^\0]+)")
 _PLURALS = {"is": "are", "was": "were", "has": "have"}
 _ENDING = re.compile(r"(?:(?<=ch|sh|ss)es|(?<=[xo])es|(?<!s)s)$")
 
@@ -28,20 +29,20 @@ class Voice:
         """Return a stored row as a clause, and as evidence."""
         return self.entity(head).join(self.pieces(relation, tail)), self.graph.fact(head, relation, tail)
 
-    def _predicate(self, label: int, value: int, plural: bool = True) -> str:
+    def _predicate(self, label: int, value: int, several: bool = True) -> str:
         """Say what entities with an edge do: `play piano`. A value of -1 is any."""
-        relation, have, are = self.relation(label >> 1), *(("have", "are") if plural else ("has", "is"))
+        relation, have, are = self.relation(label >> 1), *(("have", "are") if several else ("has", "is"))
         if value < 0:
             return f"{are} a value of {relation}" if label & 1 else f"{have} a value for {relation}"
         name = self.entity(value)
         head, tail = (name, "\0") if label & 1 else ("\0", name)
         clause = self.wording.sentence(head, self.graph.relation(label >> 1), tail)
-        if clause in (f"\0 is a {name}", f"\0 is an {name}") and plural:
-            return f"have {relation} {name}"
+        if several and (one := _ONE.fullmatch(clause)):
+            return f"are {plural(one[1])}"
         if clause.startswith("\0 ") and clause.count("\0") == 1:
             verb, _, rest = clause[2:].partition(" ")
             many = _PLURALS.get(verb) or _ENDING.sub("", re.sub("(?<=..)ies$", "y", verb))
-            return f"{many if plural else verb} {rest}"
+            return f"{many if several else verb} {rest}"
         if possessed := _POSSESSED.fullmatch(clause):
             return f"{have} the {possessed[1]} {possessed[2]}"
         return f"{are} the {relation} of {name}" if label & 1 else f"{have} {relation} {name}"
