@@ -17,6 +17,7 @@ from kgagent.verify import trees
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent.verify.structure import drift, scoring
 from kgagent.verify.structure.checks import Check, Checker
+from kgagent.verify.structure.counts import Counts
 from kgagent.verify.structure.folds import FOLDS, crossed_features
 from kgagent.verify.structure.peers import Words
 from kgagent.verify.structure.reasons import MOSTLY_ONE, Narrator, single_share
@@ -56,6 +57,7 @@ class Structure:
             Checker(self.constraints, self.voice),
             Narrator(self.rules, self.voice),
         )
+        self._counts = Counts(self.constraints, self._narrator, self.voice)
 
     @property
     def calibrated(self) -> bool:
@@ -226,9 +228,11 @@ class Structure:
         by_embedding = shares[:, : len(Embedding.FEATURES)].sum(axis=1) / shares.sum(axis=1) > 0.5
         degrees = np.minimum(measured.setting.head_degree, measured.setting.tail_degree)
         for place, embedding in zip(places, by_embedding.tolist(), strict=True):
-            points[place].append(self._narrator.unexplained(sides[place], embedding))
+            points[place].append(point := self._counts.point(measured, place, sides[place]))
             if degrees[place] <= _SPARSE or (sides[place] > 0 and not embedding):
                 log_odds[place] = min(max(log_odds[place], -1), 1)
+            elif not point.evidence:
+                log_odds[place] = min(max(log_odds[place], -_UNDECIDED), _UNDECIDED)
 
     def _suggest(self, measured: Measured, points: list[list[Point]], among: NDArray[np.bool_]) -> None:
         """Where one value is usual, suggest the stored one, or else the peers' if that would be supported."""

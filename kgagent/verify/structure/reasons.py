@@ -42,7 +42,7 @@ class Narrator:
                     if kind < 2:
                         found = self._by_rule(measured, places, kind + 2 * (side < 0))
                     elif kind < 4:
-                        found = self._by_peers(rows, measured, places, kind - 2, side)
+                        found = self.by_peers(measured, places, kind - 2, side)
                     else:
                         found = (
                             self._by_name(rows, places)
@@ -56,20 +56,6 @@ class Narrator:
     def other_fact(self, head: int, relation: int, tail: int) -> list[int]:
         values = self._graph.neighbours(head, 2 * relation)[:2].tolist()
         return [head, relation, values[values[0] == tail]]
-
-    def unexplained(self, side: int, embedding: bool) -> Point:
-        """Say that only the embedding speaks for a side, or only the graph's statistics."""
-        source = (
-            "the embedding, a model learned from all the facts," if embedding else "the graph's statistics"
-        )
-        if side > 0:
-            return Point(
-                1,
-                "inferred",
-                f"No rule shows it; it is mainly {source} that make{'s' * embedding} it likely.",
-            )
-        words = f"No rule or fact rules it out; it is mainly {source} that make{'s' * embedding} it unlikely."
-        return Point(-1, "implausible", words)
 
     def _by_rule(self, measured: Measured, places: NDArray[np.intp], slot: int) -> Iterator[Point]:
         applied, voice = measured.applied, self._voice
@@ -95,6 +81,9 @@ class Narrator:
             counted = f"{count:,}" if side > 0 else f"only {count:,}" if count else "none"
             if vouched:
                 words = f"{premise}, and a person approved the rule {text}"
+            elif rule.constant < 0 and len(facts) == 1 and rule.first == rule.label ^ 1:
+                relation = voice.relation(rule.label >> 1)
+                words = f"{premise}, and {relation} holds both ways in {counted} of {cases:,} cases"
             elif rule.constant < 0:
                 way = "chain" if len(facts) > 1 else "link"
                 relation = voice.relation(rule.label >> 1)
@@ -116,11 +105,10 @@ class Narrator:
         rule = Rule(*fields)
         return rule, self._rules.describe(self._graph, rule)
 
-    def _by_peers(
-        self, rows: Ids, measured: Measured, places: NDArray[np.intp], end: int, side: int
-    ) -> Iterator[Point]:
+    def by_peers(self, measured: Measured, places: NDArray[np.intp], end: int, side: int) -> Iterator[Point]:
+        """Yield the vote of the entities like each row's head (end 0) or tail (1)."""
         voice, fact, votes = self._voice, self._graph.fact, measured.votes[end]
-        columns = rows[places, :: -1 if end else 1], votes.counts[places], votes.entities[places]
+        columns = measured.rows[places, :: -1 if end else 1], votes.counts[places], votes.entities[places]
 
         def link(entity: int, relation: int, value: int) -> Triple:
             return fact(value, relation, entity) if end else fact(entity, relation, value)
@@ -137,9 +125,9 @@ class Narrator:
                 path = RulePath(f"similar entities agree on {relation}", round(own / voters, 3), own, facts)
                 yield Point(1, "inferred", words, (path,))
                 continue
-            words = f"{opening} {'only one' if own else 'none'} {voice.predicate(label, value, False)}"
+            words = f"{opening} {f'only {own}' if own else 'none'} {voice.predicate(label, value, own > 1)}"
             facts = ()
-            if most > 2:
+            if most > 1:
                 words = f"{words}, while {most} {voice.predicate(label, other)}"
                 facts = (link(dissenter, number, other),)
             path = RulePath(
@@ -196,8 +184,8 @@ def _against(measured: Measured, checked: NDArray[np.bool_]) -> NDArray[Any]:
     for end, found in enumerate(measured.votes):
         voters, own, most = found.counts.T
         # Where every peer has a value of its own, that none has this one says nothing.
-        telling = (voters >= 5) & (most > 2 * end) & ((own == 0) | ((own == 1) & (most >= 10)))
-        votes.append((0.2 + 0.7 * most / (voters + 1)) * telling * (most > 1))
+        telling = (voters >= 5) & (most > 1 + end) & ((own == 0) | ((own == 1) & (most >= 10)))
+        votes.append((0.2 + 0.7 * most / (voters + 1)) * telling)
     single = single_share(measured)
     second = (single + 0.2) * (single >= MOSTLY_ONE) * (measured.setting.other_tails > 0) * ~checked
     return np.column_stack([0.85 * sure[:, 2], 0.8 * sure[:, 3], *votes, second])
