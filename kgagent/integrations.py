@@ -10,6 +10,7 @@ from kgagent.agent import Agent
 from kgagent.errors import InputError, KgagentError, ModelError
 from kgagent.formats import as_dict
 from kgagent.verdicts import Outcome, Verdict
+from kgagent_retrieval.errors import RetrievalError
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -20,11 +21,15 @@ logger = logging.getLogger(__name__)
 
 GraphDocument = TypeVar("GraphDocument")
 
-_TOLD = ("verdict", "probability", "reason", "explanation", "evidence", "suggestion")
+_TOLD = ("verdict", "probability", "reason", "explanation", "evidence")
+_RELATIONS = 50
 
 
 def check_tool(agent: Agent) -> "BaseTool":
-    """Return a read-only tool, `check_fact`. Its messages carry the whole `Verdict` as their artifact."""
+    """Return a read-only tool, `check_fact`. Its messages carry the whole `Verdict` as their artifact.
+
+    Its description names the graph's first relations, since a model's own words for one seldom match.
+    """
     from langchain_core.tools import StructuredTool, ToolException
 
     def check_fact(
@@ -39,16 +44,25 @@ def check_tool(agent: Agent) -> "BaseTool":
             text: The passage that the fact was taken from, if any. It then holds only if that states it.
             as_of: The date that it is about, if any, such as 2019 or 2019-05-03.
         """
+        claim = {"head": head, "relation": relation, "tail": str(tail), "text": text}
         try:
-            verdict = agent.check(head, relation, str(tail), text=text, as_of=str(as_of) or None)
-        except KgagentError as error:
+            verdicts = agent.verify([claim], as_of=str(as_of) or None)
+        except (KgagentError, RetrievalError) as error:
             raise ToolException(str(error)) from error
-        record = as_dict(verdict)
-        return {field: record[field] for field in _TOLD}, verdict
+        [verdict], record = verdicts, as_dict(verdicts[0])
+        more = {
+            "suggestion": verdict.suggestion and agent.sentence(verdict.suggestion),
+            "failures": verdicts.summary.failures,
+        }
+        told = {field: record[field] for field in _TOLD}
+        return told | {field: value for field, value in more.items() if value}, verdict
 
-    return StructuredTool.from_function(
+    tool = StructuredTool.from_function(
         check_fact, parse_docstring=True, response_format="content_and_artifact", handle_tool_error=True
     )
+    if ids := agent.knowledge.graph.relation_ids[:_RELATIONS]:
+        tool.description += f" The graph's relations include: {'; '.join(agent.name(id).name for id in ids)}."
+    return tool
 
 
 def verified(

@@ -1,6 +1,7 @@
 """What chat can do, whether a phrase, a slash command or a model's tool call asks for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol
 
 from kgagent.agent import Agent
@@ -8,8 +9,9 @@ from kgagent.chat import corrections
 from kgagent.chat.memory import Memory, Step
 from kgagent.chat.understanding import UNKNOWN, Reading, Understanding
 from kgagent.claims import Claim, Declaration, Triple
-from kgagent.errors import InputError
+from kgagent.errors import InputError, KgagentError
 from kgagent.verdicts import Conflict, Quote, RulePath, Verdict
+from kgagent_retrieval.errors import RetrievalError
 
 _ANSWERS = 10
 _GUESSES = 3
@@ -37,6 +39,7 @@ class Actions:
 
     Attributes:
         shown: The lines of the current turn, which is all that a model learns of it.
+        declined: The user has said no to something.
     """
 
     def __init__(self, agent: Agent, screen: Screen, memory: Memory) -> None:
@@ -44,6 +47,7 @@ class Actions:
         self.screen = screen
         self.memory = memory
         self.shown: list[str] = []
+        self.declined = False
         self._verdicts: dict[Triple, Verdict] = {}
         self._understanding = Understanding(agent.knowledge, screen.choose)
 
@@ -62,13 +66,26 @@ class Actions:
         self.shown.append(text)
         self.screen.say(text, indent)
 
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """End an action with a line, if the user declines it or can mend it."""
+        try:
+            yield
+        except DeclinedError:
+            self.declined = True
+            self.say("Left as it is.")
+        except (KgagentError, RetrievalError) as error:
+            self.say(str(error))
+
     def check(self, readings: Sequence[Reading]) -> None:
         """Check claims and answer questions, which become the focus."""
         readings = list({reading.triple: reading for reading in readings}.values())
         claims = [reading for reading in readings if UNKNOWN not in reading.triple]
-        verdicts = self.agent.verify([claim.triple for claim in claims]) if claims else []
+        verdicts = self.agent.verify([claim.triple for claim in claims])
         self._verdicts = {claim.triple: verdict for claim, verdict in zip(claims, verdicts, strict=True)}
         self.memory.focus = list(claims or readings)
+        for failure in verdicts.summary.failures:
+            self.say(failure)
         for reading in readings:
             if not (verdict := self._verdicts.get(reading.triple)):
                 self._answer(reading.triple)
@@ -207,12 +224,23 @@ class Actions:
         return readings[self.screen.choose("Which claim?", [self._words(one.triple) for one in readings])]
 
     def _stored(self, pattern: Triple) -> list[Triple]:
+        """Return the facts that fit a triple with one or two parts `UNKNOWN`, or none."""
         knowledge = self.agent.knowledge
-        rows = knowledge.graph.triples
-        for column, number in enumerate(knowledge.link(Claim(*pattern)).row):
+        graph, row = knowledge.graph, knowledge.link(Claim(*pattern)).row
+        if pattern[0] == pattern[2] == UNKNOWN:
+            return [graph.fact(*found) for found in graph.facts_of(row[1]).tolist()]
+        side = int(pattern[0] == UNKNOWN)
+        if (entity := row[2 * side]) < 0:
+            return []
+        offsets, labels, others = graph.edges
+        edges = slice(offsets[entity], offsets[entity + 1])
+        labels, others = labels[edges], others[edges]
+        fits = labels & 1 == side
+        for column, numbers in (1, labels >> 1), (2 - 2 * side, others):
             if pattern[column] != UNKNOWN:
-                rows = rows[rows[:, column] == number]
-        return [knowledge.graph.fact(*row) for row in rows.tolist()]
+                fits &= numbers == row[column]
+        found = zip((labels[fits] >> 1).tolist(), others[fits].tolist(), strict=True)
+        return [graph.fact(*(entity, relation, other)[:: -1 if side else 1]) for relation, other in found]
 
     def _list(self, facts: Sequence[Triple], limit: int) -> None:
         for fact in facts[:limit]:

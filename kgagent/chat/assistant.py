@@ -9,13 +9,12 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from pydantic import BaseModel
 
-from kgagent.chat.actions import Actions, DeclinedError
+from kgagent.chat.actions import Actions
 from kgagent.chat.understanding import Reading
 from kgagent.claims import Constraint, Declaration, Triple
-from kgagent.errors import InputError, KgagentError
+from kgagent.errors import InputError
 from kgagent.llm import LLM, RemoteLLM, render
 from kgagent.llm.remote import untraced
-from kgagent_retrieval.errors import RetrievalError
 
 MODEL_CALLS, TOOL_CALLS = 6, 10
 _RELATIONS = 150
@@ -38,7 +37,7 @@ class Assistant:
         self._llm = llm
         self._actions = actions
         self._acting = Lock()
-        self._acted = self._declined = False
+        self._acted = False
 
     def hear(self, text: str) -> tuple[str, bool]:
         """Return the model's closing words, and whether it called a tool.
@@ -58,7 +57,7 @@ class Assistant:
         for turn in self._actions.memory.turns:
             messages += [("user", turn.user), ("assistant", turn.reply[:_RESULT_LENGTH] or "Done.")]
         messages.append(("user", text))
-        self._acted = self._declined = False
+        self._acted = self._actions.declined = False
         try:
             with untraced():
                 state = agent.invoke({"messages": messages}, {"max_concurrency": 1})
@@ -79,16 +78,11 @@ class Assistant:
         @wraps(tool)
         def guarded(**arguments: Any) -> str:
             with self._acting:
-                if self._declined:
+                if actions.declined:
                     return "The user declined. Call no more tools."
                 self._acted, start = True, len(actions.shown)
-                try:
+                with actions.explaining():
                     tool(**arguments)
-                except DeclinedError:
-                    self._declined = True
-                    actions.say("Left as it is.")
-                except (KgagentError, RetrievalError) as error:
-                    actions.say(str(error))
                 return "\n".join(actions.shown[start:])[:_RESULT_LENGTH]
 
         return guarded

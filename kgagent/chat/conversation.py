@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from kgagent.agent import Agent
 from kgagent.chat import corrections
-from kgagent.chat.actions import Actions, DeclinedError, Screen
+from kgagent.chat.actions import Actions, Screen
 from kgagent.chat.memory import Memory, Turn
-from kgagent.errors import InputError, KgagentError, ModelError
-from kgagent_retrieval.errors import RetrievalError
+from kgagent.claims import Triple
+from kgagent.errors import InputError, ModelError
 
 if TYPE_CHECKING:
     from kgagent.chat.assistant import Assistant
@@ -49,12 +49,10 @@ _PHRASES = {
 
 
 class Conversation:
-    """A workspace's current conversation, saved after every turn."""
+    """One user's turns, which change `memory` in place."""
 
-    def __init__(self, agent: Agent, screen: Screen) -> None:
-        self._file = agent.folder / "chat" / "conversation.json"
-        self._file.parent.mkdir(exist_ok=True)
-        self.memory = Memory.load(self._file)
+    def __init__(self, agent: Agent, screen: Screen, memory: Memory) -> None:
+        self.memory = memory
         self.actions = Actions(agent, screen, self.memory)
         self._commands: dict[str, Callable[[str], None]] = {
             "/check": self._check,
@@ -76,19 +74,15 @@ class Conversation:
         command, rest = _intent(line.strip())
         self.actions.shown.clear()
         try:
-            if command not in self._commands:
-                raise InputError(f"There is no command {command}. /help lists them.")
-            if not rest and command in ("/check", "/about", "/facts"):
-                raise InputError(f"Write {command} {COMMANDS[command]}.")
-            self._commands[command](rest)
-        except DeclinedError:
-            self.actions.say("Left as it is.")
-        except (KgagentError, RetrievalError) as error:
-            self.actions.say(str(error))
+            with self.actions.explaining():
+                if command not in self._commands:
+                    raise InputError(f"There is no command {command}. /help lists them.")
+                if not rest and command in ("/check", "/about", "/facts"):
+                    raise InputError(f"Write {command} {COMMANDS[command]}.")
+                self._commands[command](rest)
         finally:
             if command not in ("/new", "/help"):
-                self.memory.turns.append(Turn(line, "\n".join(self.actions.shown)))
-            self.memory.save(self._file)
+                self.memory.remember(Turn(line, "\n".join(self.actions.shown)))
 
     @cached_property
     def _assistant(self) -> "Assistant | None":
@@ -159,7 +153,7 @@ class Conversation:
         which = number[0] if number else ""
         self._correct(self.actions.claim(which), rest[len(which) :].strip())
 
-    def _correct(self, triple: tuple[str, str, str], reason: str) -> None:
+    def _correct(self, triple: Triple, reason: str) -> None:
         rule = corrections.constraint(reason, self.actions.understanding, triple)
         self.actions.reject(triple, reason, rule)
         # "That's wrong, he was born in Warsaw" goes on to check the right fact.

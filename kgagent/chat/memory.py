@@ -51,7 +51,9 @@ class Memory(BaseModel):
             logger.warning("Cannot read the last conversation, now in %s. Starting a new one.", aside)
             return cls()
 
+    def remember(self, turn: Turn) -> None:
+        self.turns = [*self.turns, turn][-_TURNS:]
+
     def save(self, file: Path) -> None:
-        del self.turns[:-_TURNS]
         with replacing(file) as stream:
             stream.write(self.model_dump_json().encode())

@@ -2,8 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from kgagent.graph import english
@@ -58,13 +57,17 @@ class Names:
             at += sum(word.start() < mention.end for word in words[at:]) if mention else 1
         return found
 
-    def completions(self, typed: str) -> Iterator[str]:
-        """Yield the names that have a word starting with `typed`."""
-        key, index = folded(typed), self._suffixes
-        for place in range(bisect_left(index, (key,)), len(index)):
-            if not index[place][0].startswith(key):
-                return
-            yield self.knowledge.graph.name(index[place][1]).name
+    def completions(self, line: str, limit: int) -> tuple[str, list[str]]:
+        """Return the longest ending of a line, up to four words, that some names have, and those names."""
+        index, graph = self._suffixes, self.knowledge.graph
+        for word in list(re.finditer(r"\w\S*", line))[-4:]:
+            key = folded(typed := line[word.start() :])
+            start = bisect_left(index, (key,))
+            if found := [
+                graph.name(id).name for words, id in index[start : start + limit] if words.startswith(key)
+            ]:
+                return typed, list(dict.fromkeys(found))
+        return "", []
 
     def _mention_at(self, sentence: str, words: list[re.Match[str]], taken: frozenset[str]) -> Mention | None:
         first, start = words[0][0], words[0].start()
@@ -120,6 +123,12 @@ class Names:
             if len(words) <= _LONGEST_NAME
             for at in range(len(words))
         )
+
+
+@lru_cache(maxsize=1)
+def names_of(knowledge: Knowledge) -> Names:
+    """Return one index for all the conversations about a version, as it is slow to build."""
+    return Names(knowledge)
 
 
 def _capitalised(words: list[re.Match[str]], sentence: str) -> int:

@@ -2,8 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -14,7 +14,8 @@ from kgagent import display
 from kgagent.agent import Agent
 from kgagent.chat.actions import DeclinedError
 from kgagent.chat.conversation import COMMANDS, Conversation
-from kgagent.chat.names import Names
+from kgagent.chat.memory import Memory
+from kgagent.chat.names import names_of
 from kgagent.verdicts import Verdict
 
 _YES = {"y", "yes", "yes please", "yep", "ok", "okay", "sure"}
@@ -25,10 +26,10 @@ _COMPLETIONS = 30
 
 def run(agent: Agent) -> None:
     """Converse until the input ends or the user leaves."""
-    terminal = Terminal(agent)
-    conversation = Conversation(agent, terminal)
-    if sys.stdin.isatty() and sys.stdout.isatty():
-        terminal.edit_lines(NameCompleter(lambda: conversation.actions.understanding.names))
+    file = agent.folder / "chat" / "conversation.json"
+    file.parent.mkdir(exist_ok=True)
+    terminal = Terminal(agent, file.with_name("history"))
+    conversation = Conversation(agent, terminal, Memory.load(file))
     facts = len(agent.knowledge.graph)
     display.say(f"{facts:,} facts, version {agent.version}. Type a claim or a question, or /help.", dim=True)
     if turns := conversation.memory.turns:
@@ -46,19 +47,21 @@ def run(agent: Agent) -> None:
             display.say("Stopped. /quit or Ctrl-D leaves.", dim=True)
         except EOFError:
             return
+        finally:
+            conversation.memory.save(file)
 
 
 class Terminal:
     """A reply that answers no question declines it, and is then heard as the next line."""
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, history: Path) -> None:
         self._agent = agent
         self._session: PromptSession[str] | None = None
         self._unheard = ""
-
-    def edit_lines(self, completer: Completer) -> None:
-        history = FileHistory(self._agent.folder / "chat" / "history")
-        self._session = PromptSession(history=history, completer=completer, complete_while_typing=False)
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            self._session = PromptSession(
+                history=FileHistory(history), completer=NameCompleter(agent), complete_while_typing=False
+            )
 
     def read(self) -> str:
         line, self._unheard = self._unheard, ""
@@ -103,19 +106,16 @@ class Terminal:
 class NameCompleter(Completer):
     """Completes commands, and names from the start of any of their words."""
 
-    def __init__(self, names: Callable[[], Names]) -> None:
-        self._names = names
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         typed = document.text_before_cursor
         if re.fullmatch(r"/\w*", typed):
             yield from (Completion(name, -len(typed)) for name in COMMANDS if name.startswith(typed))
             return
-        for word in list(re.finditer(r"\w\S*", typed))[-4:]:
-            start = typed[word.start() :]
-            if names := dict.fromkeys(islice(self._names().completions(start), _COMPLETIONS)):
-                yield from (Completion(display.plain(name), -len(start)) for name in names)
-                return
+        start, names = names_of(self._agent.knowledge).completions(typed, _COMPLETIONS)
+        yield from (Completion(display.plain(name), -len(start)) for name in names)
 
 
 def _input(prompt: str) -> str:

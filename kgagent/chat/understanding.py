@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from kgagent.chat.names import ASKING, PRONOUNS, SMALL_WORDS, Mention, Names
+from kgagent.chat.names import ASKING, PRONOUNS, SMALL_WORDS, Mention, names_of
 from kgagent.claims import Name, Triple
 from kgagent.graph import english
 from kgagent.graph.names import relation_words
@@ -23,6 +23,7 @@ UNKNOWN = "?"
 _NEGATION = re.compile(r"\b(?:not|never|no longer)\b|n['’]t\b")
 _INFLECTION = re.compile(r"(?<=.{3})(?:ie[sd]|y?(?:ers?|ing|e[sd]?|(?<!s)s)|y)$")
 _OWNER = re.compile(r"\{(?P<first>\d)\} ['’]s\b|(?P<noun>\w+) of (?:the )?\{(?P<last>\d)\}")
+_PLACED = re.compile(r"\{head\} is (?:\w+ )?(?:in|at|on|within) \{tail\}")
 _JOINTS = english.PREPOSITIONS | {"a"}
 _OPTIONS = 6
 _SAME_WORD = english.PRESENT | {
@@ -85,7 +86,7 @@ class Understanding:
 
     def __init__(self, knowledge: Knowledge, choose: Choose) -> None:
         self.knowledge = knowledge
-        self.names = Names(knowledge)
+        self.names = names_of(knowledge)
         self._graph = knowledge.graph
         self._choose = choose
 
@@ -193,7 +194,7 @@ class Understanding:
         fitting = sorted(self._fitting(one, two, words, keys, asked), key=lambda pair: pair[0], reverse=True)
         as_written = None if UNKNOWN in (one, two) else _as_written(one, two, words)
         # "Is Lyon in France?" can go by the graph alone. "Chopin hated Paris" and "Is he Polish?" cannot.
-        wordless = not keys and not _JOINTS.isdisjoint(words.split())
+        wordless = not keys and (asked == "where" or not _JOINTS.isdisjoint(words.split()))
         if fitting and (fitting[0][0].shared or wordless):
             options = [triple for fit, triple in fitting if fit == fitting[0][0]][:_OPTIONS]
             if len(options) == 1:
@@ -213,6 +214,9 @@ class Understanding:
         """Yield the triples that the words may mean: by a shared word, or by what the tail is."""
         joints, question = _JOINTS.intersection(words.split()), UNKNOWN in (one, two)
         for relation in self._relations:
+            where = asked == "where" and one == UNKNOWN and not keys and _PLACED.fullmatch(relation.template)
+            if where and self._fits(two, 2 * relation.number):
+                yield _Fit(0, 1, True, True), (two, relation.name.id, one)
             shared = len(keys & relation.keys)
             same_joints = _JOINTS.intersection(relation.template.split()) == joints
             kind = relation_words(relation.name.name).split()

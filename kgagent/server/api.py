@@ -16,13 +16,12 @@ from starlette.requests import ClientDisconnect
 from kgagent.agent import Agent
 from kgagent.curate.completion import Prediction
 from kgagent.curate.editing import Receipt
-from kgagent.errors import InputError, KgagentError
-from kgagent.formats import as_dict
+from kgagent.errors import InputError
 from kgagent.server import operations, page, reviews, schemas, uploads
 from kgagent.server.checks import Checks
 from kgagent.server.guard import Access, Guard
 from kgagent.server.jobs import Jobs
-from kgagent.server.talk import Talk
+from kgagent.server.talk import Talks
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Number = Annotated[int, Query(ge=1, lt=2**63)]
@@ -31,13 +30,13 @@ Number = Annotated[int, Query(ge=1, lt=2**63)]
 def application(agent: Agent, access: Access | None = None) -> FastAPI:
     """Return the API and its page as an ASGI application; by default, for loopback only."""
     access = access or Access()
-    jobs, talk = Jobs(agent, access.max_body), Talk(agent, partial(page.drawn, agent))
+    jobs, talks = Jobs(agent, access.max_body), Talks(agent, partial(page.drawn, agent))
     queues = reviews.Reviews(agent, jobs)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        await asyncio.to_thread(talk.close)
+        await asyncio.to_thread(talks.close)
         await asyncio.to_thread(jobs.close)
 
     # FastAPI's own pages of documentation load scripts from other sites, so ours shows the schema instead.
@@ -50,8 +49,8 @@ def application(agent: Agent, access: Access | None = None) -> FastAPI:
         responses={"4XX": {"model": schemas.Problem}},
     )
     app.add_middleware(Guard, access=access)
-    app.add_exception_handler(KgagentError, _explain)
-    app.add_exception_handler(RequestValidationError, _explain)
+    for error in (*operations.MENDABLE, RequestValidationError):
+        app.add_exception_handler(error, _explain)
     app.add_exception_handler(ClientDisconnect, lambda request, error: Response(status_code=400))
     for routes in (
         _checking(agent),
@@ -59,7 +58,7 @@ def application(agent: Agent, access: Access | None = None) -> FastAPI:
         reviews.routes(agent, queues),
         _writing(agent),
         _looking(agent),
-        page.routes(agent, jobs, queues, talk),
+        page.routes(agent, jobs, queues, talks),
         page.static(),
     ):
         app.include_router(routes)
@@ -76,7 +75,7 @@ def _checking(agent: Agent) -> APIRouter:
     @routes.post("/check", response_model=schemas.Verdict)
     async def check(claim: schemas.Check) -> Response:
         """Check one claim."""
-        return _json(as_dict(await checks.check(schemas.records([claim])[0], claim.as_of)))
+        return _json(await checks.check(schemas.records([claim])[0], claim.as_of))
 
     @routes.post("/verify", response_model=schemas.Verdicts)
     def verify(batch: schemas.Batch) -> Response:

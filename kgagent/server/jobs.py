@@ -16,9 +16,9 @@ from fastapi import HTTPException
 
 from kgagent import formats, progress
 from kgagent.agent import Agent
-from kgagent.errors import InputError, KgagentError
+from kgagent.errors import InputError
 from kgagent.formats.files import File
-from kgagent.server import schemas
+from kgagent.server import operations, schemas
 from kgagent.verdicts import Verdict
 from kgagent.verify.batch import Summary
 
@@ -67,7 +67,7 @@ class Job:
             status.version, status.verdicts = summary.version, dict(summary.verdicts)
             status.failures, status.state = summary.failures, "done"
         except Exception as error:  # A job must end, whatever went wrong.
-            if not isinstance(error, KgagentError | OSError | CancelledError):
+            if not isinstance(error, (*operations.MENDABLE, OSError, CancelledError)):
                 logger.exception("Checking %s failed.", status.name)
             status.failures, status.state = [self.plain(str(error))], "failed"
 

@@ -5,9 +5,13 @@ from typing import Any
 
 from kgagent.agent import Agent
 from kgagent.curate.editing import Receipt
-from kgagent.errors import InputError
+from kgagent.errors import InputError, KgagentError
 from kgagent.formats import as_dict
 from kgagent.server import schemas
+from kgagent_retrieval.errors import RetrievalError
+
+MENDABLE = KgagentError, RetrievalError
+"""The errors whose message is meant for the caller."""
 
 _RELATIONS = 200
 
@@ -28,6 +32,13 @@ def status(agent: Agent) -> schemas.Status:
         documents=documents(agent),
         llm=agent.llm.name if agent.llm else None,
     )
+
+
+def check(agent: Agent, claim: dict[str, Any], as_of: str | None) -> dict[str, Any]:
+    """Return one verdict, with `failures` if a stage could not run."""
+    verdicts = agent.verify([claim], as_of=as_of)
+    failures = verdicts.summary.failures
+    return as_dict(verdicts[0]) | ({"failures": failures} if failures else {})
 
 
 def verify(agent: Agent, claims: list[schemas.Claim], as_of: str | None) -> dict[str, Any]:

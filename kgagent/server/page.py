@@ -5,23 +5,26 @@ from importlib.resources import files
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from kgagent import report
 from kgagent.agent import Agent
+from kgagent.chat.names import names_of
 from kgagent.curate.editing import Receipt
 from kgagent.errors import InputError
 from kgagent.server import schemas
 from kgagent.server.jobs import Jobs
 from kgagent.server.reviews import Reviews
-from kgagent.server.talk import Line, Talk
+from kgagent.server.talk import Line, Talks
 from kgagent.verdicts import Outcome, Quote, Verdict
 
 _TYPES = {"js": "text/javascript", "css": "text/css"}
 _ROWS = 50
 _SHORT = 80
 _COMPLETIONS = 8
+
+Tab = Annotated[str, Path(max_length=64)]
 
 
 class Said(schemas.Strict):
@@ -68,20 +71,20 @@ def static() -> APIRouter:
     return routes
 
 
-def routes(agent: Agent, jobs: Jobs, reviews: Reviews, talk: Talk) -> APIRouter:
+def routes(agent: Agent, jobs: Jobs, reviews: Reviews, talks: Talks) -> APIRouter:
     routes, draw = APIRouter(prefix="/page", include_in_schema=False), partial(drawn, agent)
 
-    @routes.get("/chat")
-    def transcript() -> list[Line]:
-        return talk.transcript()
+    @routes.get("/chat/{tab}")
+    def transcript(tab: Tab) -> list[Line]:
+        return talks[tab].transcript()
 
-    @routes.post("/chat")
-    def hear(said: Said) -> list[Line]:
-        return talk.hear(said.text)
+    @routes.post("/chat/{tab}")
+    def hear(tab: Tab, said: Said) -> list[Line]:
+        return talks[tab].hear(said.text)
 
-    @routes.post("/answer")
-    def answer(given: Answer) -> list[Line]:
-        return talk.answer(given.question, given.choice)
+    @routes.post("/chat/{tab}/answer")
+    def answer(tab: Tab, given: Answer) -> list[Line]:
+        return talks[tab].answer(given.question, given.choice)
 
     @routes.get("/examples")
     def examples() -> list[str]:
@@ -95,13 +98,9 @@ def routes(agent: Agent, jobs: Jobs, reviews: Reviews, talk: Talk) -> APIRouter:
         return [*(text for text in found if len(text) <= _SHORT), "/help"]
 
     @routes.get("/names")
-    def names(typed: Annotated[list[str], Query(max_length=4)]) -> dict[str, Any]:
-        """Complete the first of several endings of a line that starts any name."""
-        known = talk.conversation.actions.understanding.names
-        for start in typed:
-            if found := list(dict.fromkeys(islice(known.completions(start), _COMPLETIONS))):
-                return {"typed": start, "names": found}
-        return {"typed": "", "names": []}
+    def names(line: str) -> dict[str, Any]:
+        typed, found = names_of(agent.knowledge).completions(line, _COMPLETIONS)
+        return {"typed": typed, "names": found if len(typed) > 2 else []}
 
     @routes.get("/rows")
     def rows(job: str, verdict: Outcome | None = None, start: Annotated[int, Query(ge=0)] = 0) -> list[Any]:

@@ -98,7 +98,7 @@ class Rollback(Write):
 
 
 class Verdict(BaseModel):
-    """The answer for one claim. Its other fields come back too."""
+    """The answer for one claim, with its other fields. A lone one has `failures` if a stage could not run."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -1,4 +1,4 @@
-"""The workspace's chat, a request at a time.
+"""A chat for each browser tab, a request at a time.
 
 A turn can stop to ask a question. It runs on a thread of its own, which waits for the next request.
 """
@@ -7,7 +7,6 @@ import logging
 import secrets
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 from kgagent.agent import Agent
 from kgagent.chat.actions import DeclinedError
 from kgagent.chat.conversation import Conversation
+from kgagent.chat.memory import Memory
 from kgagent.errors import InputError
 from kgagent.verdicts import Verdict
 
@@ -24,21 +24,19 @@ Line = dict[str, Any]
 """One thing to show: it has `user`, `text`, `verdict` or `question`."""
 
 _REMEMBERED = 300
+_TABS = 100
 
 
 class Talk:
     """The `Screen` of a conversation whose user is at the other end of HTTP."""
 
     def __init__(self, agent: Agent, draw: Callable[[Verdict], object]) -> None:
-        self._agent, self._draw = agent, draw
+        self._conversation, self._draw = Conversation(agent, self, Memory()), draw
+        self._lines: deque[Line] = deque(maxlen=_REMEMBERED)
         self._turn = Lock()
         self._said: SimpleQueue[Line | None] = SimpleQueue()
         self._answers: SimpleQueue[int | None] = SimpleQueue()
         self._question: Line | None = None
-
-    @cached_property
-    def conversation(self) -> Conversation:
-        return Conversation(self._agent, self)
 
     def transcript(self) -> list[Line]:
         with self._turn:
@@ -86,19 +84,12 @@ class Talk:
     def confirm(self, question: str) -> None:
         self.choose(question, ["Yes"])
 
-    @cached_property
-    def _lines(self) -> deque[Line]:
-        lines: deque[Line] = deque(maxlen=_REMEMBERED)
-        for user, reply in self.conversation.memory.turns:
-            lines += [{"user": user}, *({"text": text, "indent": 0} for text in reply.splitlines())]
-        return lines
-
     def _shown(self) -> list[Line]:
         return [*self._lines, *([self._question] if self._question else [])]
 
     def _run(self, text: str) -> None:
         try:
-            self.conversation.hear(text)
+            self._conversation.hear(text)
         except Exception:  # The request that waits for this turn must get an answer.
             logger.exception("A chat turn failed.")
             self.say("That failed; the server's log says why.")
@@ -121,3 +112,24 @@ class Talk:
     def _decline(self) -> None:
         while self._question:
             self._close_question(None)
+
+
+class Talks:
+    """The chats of the tabs that were used last. They last as long as the server."""
+
+    def __init__(self, agent: Agent, draw: Callable[[Verdict], object]) -> None:
+        self._agent, self._draw = agent, draw
+        self._talks: dict[str, Talk] = {}
+        self._lock = Lock()
+
+    def __getitem__(self, tab: str) -> Talk:
+        with self._lock:
+            talk = self._talks[tab] = self._talks.pop(tab, None) or Talk(self._agent, self._draw)
+            oldest = self._talks.pop(next(iter(self._talks))) if len(self._talks) > _TABS else None
+        if oldest:
+            oldest.close()
+        return talk
+
+    def close(self) -> None:
+        for talk in list(self._talks.values()):
+            talk.close()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from importlib.metadata import version
+from inspect import getdoc
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
@@ -13,8 +14,6 @@ from pydantic import Field
 from kgagent.agent import Agent
 from kgagent.curate.completion import Prediction
 from kgagent.curate.editing import Receipt
-from kgagent.errors import KgagentError
-from kgagent.formats import as_dict
 from kgagent.server import operations, schemas
 from kgagent.server.schemas import AsOf, Limit, Why
 
@@ -32,12 +31,11 @@ def mcp_server(agent: Agent, *, allow_writes: bool = False) -> MCPServer:
     server = MCPServer("kgagent", instructions=_INSTRUCTIONS, version=version("kgagent"), log_level="WARNING")
     settings = agent.settings
     outside = settings.fetch or bool(settings.wikipedia) or settings.llm not in ("none", "local")
-    for tool in _reading(agent):
-        hints = ToolAnnotations(read_only_hint=True, open_world_hint=outside)
-        server.add_tool(_explaining(tool), annotations=hints)
-    for tool in _writing(agent) if allow_writes else ():
-        hints = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=outside)
-        server.add_tool(_explaining(tool), annotations=hints)
+    reads = ToolAnnotations(read_only_hint=True, open_world_hint=outside)
+    writes = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=outside)
+    for tools, hints in (_reading(agent), reads), (_writing(agent) if allow_writes else [], writes):
+        for tool in tools:
+            server.add_tool(_explaining(tool), description=getdoc(tool), annotations=hints)
     return server
 
 
@@ -60,9 +58,9 @@ def _reading(agent: Agent) -> list[Callable[..., Any]]:
         With `text`, the claim holds only if that passage states it. Dates are like 1903 or 1903-05-03:
         `valid_from` and `valid_to` say when it started and ended, `as_of` that it held then.
         """
-        fields = {"text": text, "valid_from": valid_from, "valid_to": valid_to}
-        verdict = agent.check(head, relation, str(tail), as_of=str(as_of) or None, **fields)
-        return schemas.Verdict(**as_dict(verdict))
+        claim = {"head": head, "relation": relation, "tail": str(tail), "text": text}
+        dates = {"valid_from": valid_from, "valid_to": valid_to}
+        return schemas.Verdict(**operations.check(agent, claim | dates, str(as_of) or None))
 
     def verify(claims: Annotated[list[schemas.Claim], _MOST], as_of: AsOf = None) -> schemas.Verdicts:
         """Check several claims at once, which is quicker and also finds those that clash with each other."""
@@ -115,7 +113,7 @@ def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
     def run(**arguments: Any) -> Any:
         try:
             return tool(**arguments)
-        except KgagentError as error:
+        except operations.MENDABLE as error:
             raise ToolError(str(error)) from error
 
     return run

@@ -1,7 +1,6 @@
 import pytest
 from prompt_toolkit.document import Document
 
-from kgagent.chat.names import Names
 from kgagent.chat.terminal import NameCompleter
 from tests.model_server import ModelServer, calls, fails, says
 
@@ -91,7 +90,7 @@ def test_nonsense_gets_a_line_and_a_damaged_memory_is_set_aside(chat, workspace)
     [("Was Chop", "Was Frédéric Chopin"), ("is marie c", "is Marie Curie"), ("/un", "/undo")],
 )
 def test_names_and_commands_complete(agent, typed, completed):
-    [one] = NameCompleter(lambda: Names(agent.knowledge)).get_completions(Document(typed), None)
+    [one] = NameCompleter(agent).get_completions(Document(typed), None)
     assert typed[: one.start_position] + one.text == completed
 
 

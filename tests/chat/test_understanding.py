@@ -18,7 +18,7 @@ Marie Curie|educated at|University of Paris; Franz Liszt|influenced by|Frédéri
 Marie Curie|languages spoken, written, or signed|Polish; Emma|author|Jane Austen; Seven (film)|genre|thriller;
 Marie Curie|child|Ève Curie; Ann Lee|WORKS_AT|Acme; Franz Liszt|member of political party|Greens;
 Germany|borders|Poland; France|currency|euro; Frédéric Chopin|country of citizenship|Poland;
-Frédéric Chopin|cause of death|tuberculosis; Hamlet|genre|play"""
+Frédéric Chopin|cause of death|tuberculosis; Hamlet|genre|play; Acme|hasSite|Warsaw"""
 TYPES = {"France": "country", "Paris": "city", "Franz Liszt": "human"}
 
 
@@ -74,6 +74,7 @@ def triples(reader, text, subject=""):
         ("Where was Chopin born?", "Frédéric Chopin|placeOfBirth|?"),
         ("When was Chopin born?", "Frédéric Chopin|birth_date|?"),
         ("Who was born in Paris?", "?|placeOfBirth|Paris"),
+        ("Where is Acme?", "Acme|hasSite|?"),
         ("Who wrote Emma?", "Emma|author|?"),
         ("What is the capital of France?", "France|capital|?"),
         ("Dr. Who | likes | tea. And cake", "Dr. Who|likes|tea. And cake"),

@@ -11,11 +11,13 @@ import time
 import httpx2
 import pytest
 
-from kgagent import InputError, progress
+from kgagent import Agent, InputError, progress
 from kgagent.formats import as_dict
 from kgagent.server import running
 from kgagent.server.checks import Checks
 from kgagent.server.guard import Access
+from kgagent_retrieval import Library
+from kgagent_retrieval.errors import RetrievalError
 
 TOKEN = "0123456789abcdef"
 
@@ -50,7 +52,7 @@ def test_checks_that_share_a_batch_get_their_own_verdicts(agent, monkeypatch):
     rivals = [claim("Ann", "born in", city) for city in ("Rome", "Oslo")]
     vouched = [NEW | {"provider": name} for name in "abc"]
     claims = [TRUE, *rivals, *vouched, claim("Ann", "", "Oslo"), claim("boom", "born in", "Rome")]
-    expected = [agent.check(**one) for one in claims[:-1]]
+    expected = [as_dict(agent.check(**one)) for one in claims[:-1]]
     sizes, verify = [], agent.verify
 
     def watched(batch, **options):
@@ -216,17 +218,42 @@ def test_review_decisions_are_saved_and_leave_the_queue(client, agent):
 
 def test_chat_writes_only_on_a_yes_to_the_open_question(client, agent):
     def say(text):
-        return client.post("/page/chat", json={"text": text}).json()
+        return client.post("/page/chat/a", json={"text": text}).json()
 
     assert say("Is Metz located in France?")[-1]["verdict"]["triple"] == list(NEW.values())
     stale = say("accept it")[-1]
     say("why?")
     question = say("accept it")[-1]
-    assert client.post("/page/answer", json={"question": stale["id"], "choice": 0}).status_code == 422
-    assert client.get("/page/chat").json()[-1] == question and agent.version == 1
-    client.post("/page/answer", json={"question": question["id"], "choice": 0})
+    assert client.post("/page/chat/a/answer", json={"question": stale["id"], "choice": 0}).status_code == 422
+    assert client.get("/page/chat/a").json()[-1] == question and agent.version == 1
+    client.post("/page/chat/a/answer", json={"question": question["id"], "choice": 0})
     assert agent.check(**NEW).reason == "in graph"
     assert say("/new") == []
+
+
+def test_the_chat_of_a_tab_long_unused_ends_with_a_no(client, agent, monkeypatch):
+    monkeypatch.setattr("kgagent.server.talk._TABS", 2)
+    for text in "Metz | located in | France", "accept it":
+        lines = client.post("/page/chat/a", json={"text": text}).json()
+    assert "question" in lines[-1]
+    assert [client.get(f"/page/chat/{tab}").json() for tab in "bca"] == [[], [], []]
+    assert agent.version == 1
+
+
+def test_a_lone_verdict_says_that_the_reader_failed(workspace):
+    with Agent.open(workspace, llm=None, reader=str(workspace)) as agent:
+        answer = asyncio.run(Checks(agent).check(TRUE | {"text": "Lyon is in Europe."}, None))
+    assert str(workspace) in answer["failures"][0]
+
+
+def test_a_fault_of_the_documents_gets_its_message(client, agent, monkeypatch):
+    def busy(library):
+        raise RetrievalError("The documents are busy.")
+
+    agent.documents.folder.mkdir(exist_ok=True)
+    monkeypatch.setattr(Library, "__len__", busy)
+    answer = client.get("/status")
+    assert (answer.status_code, answer.json()) == (503, {"detail": "The documents are busy."})
 
 
 def test_other_hosts_and_origins_are_refused(client, agent):
@@ -242,7 +269,7 @@ def test_other_hosts_and_origins_are_refused(client, agent):
 
 def test_a_token_guards_every_route_with_data(serve):
     client = serve(token=TOKEN, names=["kg.example"])
-    paths = [*client.get("/openapi.json").json()["paths"], "/page/chat", "/page/rows"]
+    paths = [*client.get("/openapi.json").json()["paths"], "/page/chat/a", "/page/rows"]
     assert len(paths) > 15 and {client.get(path).status_code for path in paths} == {401}
     assert client.get("/status", headers={"authorization": f"Bearer {TOKEN}x"}).status_code == 401
     headers = {"authorization": f"Bearer {TOKEN}", "host": "kg.example", "origin": "https://kg.example"}

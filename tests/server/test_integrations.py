@@ -51,4 +51,7 @@ def test_the_tool_answers_a_tool_call(agent):
     tool, claim = check_tool(agent), {"head": "Albert Einstein", "relation": "born in", "tail": "Vienna"}
     message = tool.invoke({"type": "tool_call", "id": "1", "name": tool.name, "args": claim})
     assert message.artifact == agent.check(**claim) and '"verdict": "refuted"' in message.content
+    assert (
+        '"suggestion": "Albert Einstein was born in Ulm"' in message.content and "born in" in tool.description
+    )
     assert "is not a date" in tool.invoke(claim | {"as_of": "soon"})

@@ -1,28 +1,18 @@
-import shutil
-
 import pytest
+
+from tests.report.conftest import browser  # noqa: F401
 
 api = pytest.importorskip("playwright.sync_api")
 expect = api.expect
 expect.set_options(timeout=60_000)
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Needs chromium on the PATH.")
 
 MARKUP = "<img src=x onerror=alert(1)>"
 CLAIMS = f"head,relation,tail\nLyon,continent,Europe\nAlbert Einstein,born in,Vienna\n{MARKUP},born in,Rome\n"
 TOKEN = "0123456789abcdef"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-gpu", "--disable-quic"]
-        )
-
-
 @pytest.fixture
-def visit(browser, serve):
+def visit(browser, serve):  # noqa: F811
     """Open the page. A script error, a broken policy or a request to another site fails the test."""
     page, faults = browser.new_page(), []
     page.set_default_timeout(60_000)
@@ -62,6 +52,18 @@ def test_chat_completes_checks_and_asks_before_writing(visit, agent):
     assert agent.version == 1
     page.get_by_role("button", name="Yes").click()
     expect(page.locator("#status")).to_contain_text("version 2")
+
+
+def test_each_tab_has_its_own_conversation(visit):
+    page = visit("/")
+    page.fill("#line", "Lyon | continent | Europe")
+    page.keyboard.press("Enter")
+    expect(page.locator("#transcript .kg-badge")).to_have_count(1)
+    with page.context.browser.new_page() as other:
+        other.goto(page.url)
+        other.fill("#line", "why?")
+        other.keyboard.press("Enter")
+        expect(other.locator("#transcript")).to_have_text("why?Check a claim first.")
 
 
 def test_a_file_is_checked_downloaded_accepted_and_taken_back(visit, agent):

@@ -1,19 +1,21 @@
 import { $, button, call, drawVerdict, el, get } from "./client.js";
 
 const FOLLOW_UPS = ["Why?", "Show the source", "Accept it", "That’s wrong"];
+// Kept across reloads, so that the tab's conversation is too.
+const CHAT = `page/chat/${(sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(4)).join("-"))}`;
 let hints = [];
 let busy = false;
 
 export async function show() {
   $("line").focus();
-  if (!busy) await draw(await get("page/chat"));
+  if (!busy) await draw(await get(CHAT));
 }
 
 function drawLine(line) {
   if ("user" in line) return el("p", "user", line.user);
   if (line.verdict) return el("div", "card", drawVerdict(line.verdict));
   if (!line.question) return el("p", line.indent ? "said indented" : "said", line.text);
-  const answer = (choice) => () => turn("page/answer", { question: line.id, choice });
+  const answer = (choice) => () => turn(`${CHAT}/answer`, { question: line.id, choice });
   const yesOrNo = line.options.length === 1;
   const options = line.options.map((text, at) => button(text, answer(at), yesOrNo ? "primary" : ""));
   const buttons = el("div", "buttons", options, button(yesOrNo ? "No" : "None of these", answer(null)));
@@ -54,7 +56,7 @@ async function turn(path, body) {
   }
 }
 
-const say = (text) => turn("page/chat", { text });
+const say = (text) => turn(CHAT, { text });
 
 $("say").onsubmit = (event) => {
   event.preventDefault();
@@ -77,9 +79,7 @@ $("line").onkeydown = (event) => {
 // Offers the names that the line's last few words begin.
 $("line").oninput = async () => {
   const text = $("line").value;
-  const endings = [...text.matchAll(/[\p{L}\p{N}]\S*/gu)].slice(-4).map((word) => text.slice(word.index));
-  const query = new URLSearchParams(endings.filter((end) => end.length > 2 && end.length < 200).map((end) => ["typed", end]));
-  const { typed, names } = query.size ? await call("GET", `page/names?${query}`) : { names: [] };
+  const { typed, names } = text ? await get("page/names", { line: text.slice(-200) }) : { names: [] };
   if ($("line").value !== text) return;
   const complete = (name) => () => {
     $("line").value = text.slice(0, -typed.length) + name;
