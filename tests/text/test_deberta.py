@@ -27,7 +27,7 @@ SHAPE = {
 
 
 @pytest.fixture(scope="module")
-def models(tmp_path_factory):
+def saved(tmp_path_factory):
     import torch
     from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
@@ -37,7 +37,15 @@ def models(tmp_path_factory):
     reference.save_pretrained(folder)
     config = json.loads((folder / "config.json").read_text())
     assert deberta.fits(config) and not deberta.fits(config | {"share_att_key": False})
-    network = deberta.Deberta(folder / "model.safetensors", config)
+    return folder / "model.safetensors", config, reference
+
+
+@pytest.fixture(scope="module")
+def models(saved, tmp_path_factory):
+    import torch
+
+    weights, config, reference = saved
+    network = deberta.Deberta(weights, config, tmp_path_factory.mktemp("cache"))
     return network, lambda tokens: reference(torch.tensor([tokens])).logits[0].detach().numpy()
 
 
@@ -53,3 +61,21 @@ def test_a_result_does_not_depend_on_what_ran_before(models):
     first = network([3, 4, 5])
     network(list(range(1, 50)))
     assert network([3, 4, 5]).tolist() == first.tolist()
+
+
+def test_a_result_does_not_depend_on_the_number_of_threads(models):
+    tokens = list(range(1, 50)) * 2
+    assert models[0](tokens, 2).tolist() == models[0](tokens, 1).tolist()
+
+
+def test_the_conversion_is_kept_and_made_again_if_damaged_or_if_it_cannot_be_kept(saved, tmp_path):
+    def logits(cache):
+        return deberta.Deberta(*saved[:2], cache)([3, 4, 5]).tolist()
+
+    first = logits(tmp_path)
+    [kept] = tmp_path.glob("*/*")
+    made, whole = kept.stat().st_mtime_ns, kept.read_bytes()
+    assert logits(tmp_path) == first and kept.stat().st_mtime_ns == made
+    kept.write_bytes(whole[:1000])
+    assert logits(tmp_path) == first and kept.read_bytes() == whole
+    assert logits(kept / "not a folder") == first

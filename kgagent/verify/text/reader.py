@@ -5,19 +5,22 @@ import shutil
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from threading import Lock
+from threading import Lock, local
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.errors import ModelError
+from kgagent.verify.cores import cores
 from kgagent_retrieval import RetrievalError
 from kgagent_retrieval.models import model_folder
 
 Network = Callable[[str, str], NDArray[np.float32]]
 
 _MOST_TOKENS = 384
+_MOST_THREADS = 4  # One short sequence has too little work for more.
+_thread = local()
 
 
 class Judgement(NamedTuple):
@@ -72,11 +75,17 @@ def shared_reader(name: str) -> Reader:
     return Reader(name)
 
 
+def keep_to_one_core() -> None:
+    """Have the calling thread read on one core, as others are reading beside it."""
+    _thread.cores = 1
+
+
 def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
 def _on_cpu(folder: Path, config: dict[str, Any]) -> Network | None:
+    from huggingface_hub.constants import HF_ASSETS_CACHE
     from tokenizers import Tokenizer
 
     from kgagent.verify.text import deberta
@@ -88,8 +97,11 @@ def _on_cpu(folder: Path, config: dict[str, Any]) -> Network | None:
     tokenizer.no_padding()
     tokenizer.enable_truncation(min(_MOST_TOKENS, config["max_position_embeddings"]))
     tokenizer.encode_special_tokens = True  # A page's own "[SEP]" is just text.
-    network = deberta.Deberta(weights, config)
-    return lambda passage, sentence: network(tokenizer.encode(passage, sentence).ids)
+    network = deberta.Deberta(weights, config, Path(HF_ASSETS_CACHE, "kgagent"))
+    threads = min(cores(), _MOST_THREADS)
+    return lambda passage, sentence: network(
+        tokenizer.encode(passage, sentence).ids, getattr(_thread, "cores", threads)
+    )
 
 
 def _has_gpu() -> bool:

@@ -17,7 +17,7 @@ from kgagent.verify.text.features import Features, measure
 from kgagent.verify.text.inquiry import Inquiry, inquire
 from kgagent.verify.text.points import passages, points
 from kgagent.verify.text.question import Question
-from kgagent.verify.text.reader import shared_reader
+from kgagent.verify.text.reader import keep_to_one_core, shared_reader
 from kgagent.verify.text.scoring import weigh
 from kgagent.verify.text.search import surveys
 from kgagent_retrieval import Document, Library
@@ -69,10 +69,11 @@ class Reading:
     def inquiries(
         self, claims: Sequence[Linked], given: Sequence[Sequence[Document]] = ()
     ) -> Iterator[Inquiry]:
-        """Yield what reading finds for each claim, in order, with one claim to a core."""
-        if not claims:
+        """Yield what reading finds for each claim, in order: one claim to a core, or all cores on one."""
+        if len(claims) < 2:
+            yield from map(self._inquire, claims, given or repeat(()))
             return
-        pool = ThreadPoolExecutor(cores())
+        pool = ThreadPoolExecutor(cores(), initializer=keep_to_one_core)
         try:
             with progress.task("Reading", len(claims)) as advance:
                 for inquiry in pool.map(self._inquire, claims, given or repeat(())):
