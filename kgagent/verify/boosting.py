@@ -1,10 +1,5 @@
-"""The LightGBM side of `trees.fit`, run as a script: arrays in on stdin, arrays out on stdout.
+"""The LightGBM side of `trees.fit`, which runs it as an `Isolated` script."""
 
-It has a process of its own because torch, FAISS and LightGBM each bring an OpenMP runtime, and
-two of those in one process crash on macOS.
-"""
-
-import io
 import json
 import sys
 from typing import Any
@@ -13,10 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def boost(data: dict[str, NDArray[Any]], parameters: dict[str, Any]) -> dict[str, NDArray[Any]]:
+def boost(settings: NDArray[np.str_], **data: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Fit a model for each fold, on the other rows, until that fold stops gaining."""
+    # LightGBM would spend seconds importing these for wrappers that go unused.
+    unused: dict[str, Any] = dict.fromkeys(("sklearn", "pandas", "matplotlib", "dask", "pyarrow", "polars"))
+    sys.modules.update(unused)
     import lightgbm
 
+    parameters = json.loads(settings.item())
     everything = lightgbm.Dataset(
         data["features"],
         data["labels"],
@@ -60,15 +59,3 @@ def _lay_out(
         columns[place] = node["split_feature"]
     _lay_out(node.get("left_child", node), 2 * place + 1, columns, thresholds, values)
     _lay_out(node.get("right_child", node), 2 * place + 2, columns, thresholds, values)
-
-
-if __name__ == "__main__":
-    # LightGBM would spend seconds importing these for wrappers that go unused.
-    unused: dict[str, Any] = dict.fromkeys(("sklearn", "pandas", "matplotlib", "dask", "pyarrow", "polars"))
-    sys.modules.update(unused)
-    reply = io.BytesIO()
-    fitted: dict[str, Any] = boost(
-        dict(np.load(io.BytesIO(sys.stdin.buffer.read()))), json.loads(sys.argv[1])
-    )
-    np.savez(reply, **fitted)
-    sys.stdout.buffer.write(reply.getvalue())

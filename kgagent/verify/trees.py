@@ -1,9 +1,6 @@
 """Gradient-boosted trees: fitted by LightGBM, stored as arrays, read by a compiled loop."""
 
-import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -54,22 +51,22 @@ def fit(
         offsets: Log-odds that the trees add to.
         parameters: LightGBM's.
     """
-    request = io.BytesIO()
-    np.savez(
-        request,
-        features=_known(features),
-        labels=labels,
-        folds=folds,
-        weights=np.ones(len(labels)) if weights is None else weights,
-        offsets=np.zeros(len(labels)) if offsets is None else offsets,
-    )
-    script = Path(__file__).with_name("boosting.py")
-    command = [sys.executable, "-P", str(script), json.dumps(_PARAMETERS | parameters)]
-    reply = subprocess.run(command, input=request.getvalue(), capture_output=True, check=False)
-    if reply.returncode:
-        last = reply.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"exit {reply.returncode}"
-        raise ModelError(f"LightGBM failed: {last}. Reinstall it; on macOS, also `brew install libomp`.")
-    return dict(np.load(io.BytesIO(reply.stdout)))
+    from kgagent_retrieval.isolation import Isolated, IsolatedError
+
+    try:
+        with Isolated(Path(__file__).with_name("boosting.py"), "boost") as boost:
+            return boost(
+                settings=json.dumps(_PARAMETERS | parameters),
+                features=_known(features),
+                labels=labels,
+                folds=folds,
+                weights=np.ones(len(labels)) if weights is None else weights,
+                offsets=np.zeros(len(labels)) if offsets is None else offsets,
+            )
+    except IsolatedError as error:
+        raise ModelError(
+            f"LightGBM failed: {error}. Reinstall it; on macOS, also `brew install libomp`."
+        ) from error
 
 
 def predict(trees: Arrays, features: NDArray[np.float32]) -> Floats:
