@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import time
 from pathlib import Path, PurePosixPath
 
 from kgagent_retrieval.errors import RetrievalError
@@ -12,6 +13,10 @@ logger = logging.getLogger(__name__)
 _SETTINGS = {".json", ".txt", ".model", ".spm", ".jinja"}
 _OTHER_RUNTIMES = {"onnx", "openvino", "coreml", "runs"}
 _UNFINISHED = "kgagent-unfinished"
+_PATIENCE = 10  # Seconds for the hub's first answer.
+# So that a batch, which asks for its model for every few claims, waits for an unreachable hub only once.
+_RETRY_SECONDS = 60
+_failures: dict[str, tuple[float, str]] = {}
 
 
 def model_folder(name: str) -> Path:
@@ -58,7 +63,12 @@ def _download(name: str) -> Path:
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
+    retry_at, failure = _failures.get(name, (0, ""))
+    if time.monotonic() < retry_at:
+        raise RetrievalError(failure)
     try:
+        # The calls that follow retry for long, and have no timeout.
+        HfApi().model_info(name, timeout=_PATIENCE)
         listing = HfApi().list_repo_tree(name, recursive=True)
         sizes = {file.path: file.size for file in listing if isinstance(file, RepoFile)}
         files = _needed(list(sizes))
@@ -79,10 +89,12 @@ def _download(name: str) -> Path:
             "Check the name; a gated model needs `hf auth login`."
         ) from error
     except (httpx2.HTTPError, OSError) as error:
-        raise RetrievalError(
+        failure = (
             f"Model {name} is not on this machine and could not be downloaded ({type(error).__name__}). "
             f"Run `hf download {name}` where there is a network, or name a folder that holds it."
-        ) from error
+        )
+        _failures[name] = time.monotonic() + _RETRY_SECONDS, failure
+        raise RetrievalError(failure) from error
     return Path(folder)
 
 

@@ -5,23 +5,25 @@ import huggingface_hub
 import huggingface_hub.constants
 import pytest
 
-from kgagent_retrieval import RetrievalError
+from kgagent_retrieval import RetrievalError, models
 from kgagent_retrieval.models import model_folder
 
 NEEDED = ["config.json", "model.safetensors", "tokenizer.json", "1_Pooling/config.json"]
 
 
 class Hub:
-    """Stands in for the two calls that use the network, over an empty cache."""
+    """Stands in for the calls that use the network, over an empty cache."""
 
     def __init__(self, cache):
         self.files = [*NEEDED, "pytorch_model.bin", "onnx/config.json", "modeling.py"]
         self.repository = cache / "models--a--b"
         self.online, self.cut_after = True, None
 
-    def list_repo_tree(self, name, recursive):
+    def model_info(self, name, timeout):
         if not self.online:
             raise httpx2.ConnectError("No route")
+
+    def list_repo_tree(self, name, recursive):
         return [huggingface_hub.RepoFile(path=path, size=2_000_000, oid="0") for path in self.files]
 
     def snapshot_download(self, name, allow_patterns):
@@ -40,6 +42,7 @@ class Hub:
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     hub = Hub(tmp_path)
+    monkeypatch.setattr(models, "_failures", {})
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "HfApi", lambda: hub)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", hub.snapshot_download)
@@ -60,13 +63,10 @@ def test_a_cut_download_is_not_taken_for_a_whole_one(hub):
     with pytest.raises(RetrievalError):
         model_folder("a/b")
     hub.cut_after = None
-    assert (model_folder("a/b") / NEEDED[-1]).exists()
-
-
-def test_with_no_network_it_says_what_to_download(hub):
-    hub.online = False
     with pytest.raises(RetrievalError, match="hf download a/b"):
-        model_folder("a/b")
+        model_folder("a/b")  # Too soon to try again.
+    models._failures.clear()
+    assert (model_folder("a/b") / NEEDED[-1]).exists()
 
 
 def test_pickled_weights_are_refused(hub):
