@@ -146,7 +146,7 @@ class Agent:
             cascade,
             read,
             lambda: desk.referee(cascade, cache),
-            named_llm=desk.names_llm,
+            named_llm=self.settings.names_llm,
             resume=resume,
             workspace=self.folder,
             ray="local" if ray is True else ray or None,
@@ -165,7 +165,7 @@ class Agent:
         desk, cascade = self._desk, self._desk.cascade()
         facts = history.facts_at(desk.workspace, cascade.knowledge.snapshot.version)
         return audited(
-            cascade, [fact.claim for fact in facts], desk.referee(cascade) if desk.names_llm else None
+            cascade, [fact.claim for fact in facts], desk.referee(cascade) if self.settings.asks_llm else None
         )
 
     def review(
@@ -377,7 +377,10 @@ class Agent:
         layout: Layout | None,
         settings: dict[str, Any],
     ) -> None:
-        several = isinstance(graph, list) and all(isinstance(one, str | os.PathLike) for one in graph)
+        # Three strings in a tuple are one fact, unless they are files.
+        several = isinstance(graph, list | tuple) and all(isinstance(one, str | os.PathLike) for one in graph)
+        if several and isinstance(graph, tuple) and len(graph) == 3:
+            several = any(os.path.isfile(one) for one in graph)  # noqa: PTH113  A long name is no error.
         sources: Any = graph if several else [] if graph is None else [graph]
         with Workspace.creating(folder) as workspace:
             self._desk = Desk(workspace, settings)

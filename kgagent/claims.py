@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from kgagent.literals import number
+
 Triple = tuple[str, str, str]
 
 
@@ -79,3 +81,20 @@ class Declaration(NamedTuple):
     relation: str
     kind: Constraint
     value: str = ""
+
+    @property
+    def takes(self) -> Literal["type", "number", ""]:
+        """What its kind needs as a `value`."""
+        return (
+            "type"
+            if self.kind.endswith(("domain", "range"))
+            else "number"
+            if self.kind.endswith("mum")
+            else ""
+        )
+
+    @property
+    def complete(self) -> bool:
+        return (
+            number(self.value) is not None if self.takes == "number" else bool(self.value) == bool(self.takes)
+        )

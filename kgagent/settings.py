@@ -38,12 +38,22 @@ class Settings:
     allow_hosts: tuple[str, ...] = ()
     contact: str | None = None
 
-    llm: str = "local"
+    llm: str = "auto"
     local_llm: str = "google/flan-t5-large"
     local_writer: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     llm_budget: int | None = field(default=None, metadata={"ge": 0})
     llm_concurrency: int = field(default=4, metadata={"ge": 1})
     llm_timeout: float = field(default=120, metadata={"gt": 0})
+
+    @property
+    def asks_llm(self) -> bool:
+        """Whether the user chose a model, which then also serves `teach`, `audit`, `serve` and `mcp`."""
+        return self.llm not in ("none", "auto")
+
+    @property
+    def names_llm(self) -> bool:
+        """Whether that is any but the default local model, which is too slow and weak for some jobs."""
+        return self.asks_llm and self.llm != "local"
 
     @classmethod
     def load(cls, file: Path | None = None, **arguments: Any) -> "Settings":
@@ -52,10 +62,11 @@ class Settings:
             given = tomllib.loads(file.read_text("utf-8-sig")) if file and file.exists() else {}
         except (tomllib.TOMLDecodeError, UnicodeError) as error:
             raise InputError(f"{file}: {error}. Mend or delete it.") from error
-        given |= _environment() | {name: value for name, value in arguments.items() if value is not None}
+        known = {one.name: one.type for one in fields(cls)}
+        given |= _environment()
+        given |= {name: value for name, value in arguments.items() if value is not None or name not in known}
         # Text needs no check, which spares most commands the tenth of a second that pydantic takes to load.
-        texts = {one.name for one in fields(cls) if one.type is str}
-        plain = all(name in texts and isinstance(value, str) for name, value in given.items())
+        plain = all(known.get(name) is str and isinstance(value, str) for name, value in given.items())
         settings = cls(**given) if plain else _validated(given)
         defaults = {name: model for name, model in _MULTILINGUAL.items() if name not in given}
         return replace(settings, **defaults) if settings.multilingual else settings
@@ -80,4 +91,6 @@ def _validated(given: dict[str, Any]) -> Settings:
         return TypeAdapter(Settings).validate_python(given)
     except ValidationError as error:
         first = error.errors()[0]
+        if first["type"] == "unexpected_keyword_argument":
+            raise InputError(f"There is no setting {first['loc'][0]!r}. Check its spelling.") from error
         raise InputError(f"Setting {first['loc'][0]}={first['input']!r}: {first['msg']}.") from error

@@ -11,8 +11,9 @@ from kgagent import Agent
 
 DEMO = Path(kgagent.__file__).with_name("demo")
 
-for name in [name for name in os.environ if name.startswith("KGAGENT_") and "TEST" not in name]:
-    del os.environ[name]
+for name in list(os.environ):
+    if name.startswith(("KGAGENT_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")) and "TEST" not in name:
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")

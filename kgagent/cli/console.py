@@ -134,19 +134,17 @@ def _bar(title: str, total: int | None) -> Iterator[progress.Advance]:
 @contextmanager
 def _lines(title: str, total: int | None) -> Iterator[progress.Advance]:
     """Progress for a log file: a line now and then, and none for quick work."""
-    started = last = time.monotonic()
-    done = 0
+    last, done = time.monotonic(), 0
+    first: tuple[float, int] | None = None  # The pace counts from the first step, which may load a model.
 
     def advance(steps: int) -> None:
-        nonlocal done, last
+        nonlocal done, last, first
         done, now = done + steps, time.monotonic()
-        if done and now - last >= _SECONDS_BETWEEN_LINES:
-            last = now
-            left = (
-                f" of {total:,}, about {(now - started) * max(total - done, 0) / done:,.0f} s left"
-                if total
-                else ""
-            )
+        if done and not first:
+            first = now, done
+        if first and done > first[1] and now - last >= _SECONDS_BETWEEN_LINES:
+            last, pace = now, (now - first[0]) / (done - first[1])
+            left = f" of {total:,}, about {pace * max(total - done, 0):,.0f} s left" if total else ""
             note(f"{title}: {done:,}{left}")
 
     yield advance

@@ -54,8 +54,7 @@ def mcp(
 
 def _opened(workspace: Path, llm: str | None) -> "Agent":
     """Open a workspace with no LLM unless one is named: the default one takes seconds a claim."""
-    agent = options.opened(workspace, llm=llm)
-    if llm or agent.settings.llm != "local":
-        return agent
-    agent.close()
-    return options.opened(workspace, llm="none")
+    from kgagent.settings import Settings
+
+    asked = Settings.load(workspace / "settings.toml", llm=llm).asks_llm
+    return options.opened(workspace, llm=llm if asked else "none")

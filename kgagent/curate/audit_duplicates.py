@@ -43,7 +43,11 @@ def duplicates(structure: Structure) -> list[Pair]:
         for entity, degree in enumerate(degrees)
         if degree and not literal(graph, entity)
     }
-    single = {2 * relation for relation in range(len(graph.relations)) if structure.single_valued(relation)}
+    single = {
+        2 * relation
+        for relation in range(len(graph.relations))
+        if structure.constraints.single_valued(relation)
+    }
     found = []
     for one, other in sorted(set(_candidates(structure, spellings))):
         names = max(_likeness(a, b) for a in spellings[one] for b in spellings[other])

@@ -37,10 +37,9 @@ class Desk:
         self.settings = Settings.load(workspace.folder / "settings.toml", **settings)
         self.sources = Sources(workspace.documents, self.settings)
         self.llm_cache = workspace.folder / "llm.sqlite"
-        self.names_llm = self.settings.llm not in ("none", "local")
         self._known: Knowledge | None = None
         self._loading = Lock()
-        if self.names_llm:
+        if self.settings.names_llm:
             _ = self.llm  # A mistyped name should fail before the work, not after it.
 
     def knowledge(self) -> Knowledge:

@@ -14,7 +14,7 @@ from kgagent.curate.history import facts_at
 from kgagent.curate.spellings import Spellings
 from kgagent.errors import InputError
 from kgagent.formats import as_dict
-from kgagent.literals import number
+from kgagent.graph.names import normalised
 from kgagent.spans import Span
 from kgagent.store import tensors
 from kgagent.store.records import Change, Event, Fact, Kind, Label
@@ -26,6 +26,8 @@ from kgagent.verify.findings import Linked
 from kgagent.verify.rivals import Rivals
 
 _RECORDED = ("verdict", "probability", "reason", "explanation", "evidence", "signals")
+_CLASHES = ("symmetric", "asymmetric"), ("domain", "not-domain"), ("range", "not-range")
+_OPPOSITES = dict(_CLASHES) | {second: first for first, second in _CLASHES}
 
 
 @dataclass
@@ -76,6 +78,8 @@ class Editor:
         sources = self._cascade.sources if any(claim.label is not None for claim in usable) else None
         cascade = replace(self._cascade, sources=sources, ignore_labels=True)
         chunk = cascade.examine(usable)
+        if chunk.outage:  # A decision must stick even if its text cannot be read.
+            chunk = replace(cascade, sources=None).examine(usable)
         self._receipt.problems += [verdict.explanation for verdict in chunk.failed.values()]
         for at, (linked, verdict) in enumerate(zip(chunk.linked, cascade.decide(chunk), strict=True)):
             claim, fact = linked.claim, self._fact(linked)
@@ -84,6 +88,10 @@ class Editor:
                 self._add(fact, verdict, close=close)
             else:
                 self._drop(fact, claim)
+                if fact.dated and any(not other.dated for other in self._spans(fact)):
+                    self._receipt.advice = (
+                        f"{', '.join(claim.triple)}: only its dates were rejected, so it stays."
+                    )
             if (earlier := self._knowledge.label(linked)) and earlier[:5] == label[:5]:
                 self._labels.pop((fact, claim.text, claim.source), None)
             else:
@@ -153,16 +161,21 @@ class Editor:
 
     def declare(self, declaration: Declaration) -> None:
         relation = self._knowledge.linker.relation(declaration.relation)
-        _, kind, value = declaration
+        kind, value, takes = declaration.kind, declaration.value, declaration.takes
         if relation.number < 0:
             raise InputError(f"The graph has no relation {declaration.relation!r}. Check its spelling.")
         if kind not in get_args(Constraint):
             raise InputError(f"{kind!r} is no constraint. Choose from {', '.join(get_args(Constraint))}.")
-        takes = "a type" if kind.endswith(("domain", "range")) else "a number" if kind.endswith("mum") else ""
-        if bool(value) != bool(takes) or (takes == "a number" and number(value) is None):
-            raise InputError(f"The constraint {kind} takes {takes or 'no value'}.")
-        declaration = declaration._replace(relation=relation.name.id)
-        if declaration not in self._snapshot.graph.declarations:
+        if not declaration.complete:
+            raise InputError(f"The constraint {kind} takes {f'a {takes}' if takes else 'no value'}.")
+        declaration, graph = declaration._replace(relation=relation.name.id), self._snapshot.graph
+        if (opposite := _OPPOSITES.get(kind)) and (relation.name.id, opposite, value) in graph.declarations:
+            raise InputError(f"{relation.name.name!r} is declared {opposite} already. Roll that back first.")
+        if takes == "type" and not any(
+            normalised(value) in map(normalised, graph.name(id).types) for id in graph.entities
+        ):
+            self._receipt.advice = f"No entity has the type {value!r}. If it is misspelt, roll this back."
+        if declaration not in graph.declarations:
             self._declarations[declaration] = True
 
     def change(self, kind: Kind, why: str) -> Change | None:
@@ -224,10 +237,7 @@ class Editor:
             if not other.dated:
                 self._set(Event(other, False))
         if close and fact.valid_from:
-            for old in list(self._stored(fact)):
-                if old.tail != fact.tail and not old.valid_to and _span(old).sure_start <= span.start:
-                    self._set(Event(old, False))
-                    self._set(Event(old._replace(valid_to=fact.valid_from), True))
+            self._close(fact)
         record = as_dict(replace(verdict, claim=replace(verdict.claim, extra={})))
         self._set(
             Event(
@@ -240,6 +250,18 @@ class Editor:
         )
         new = (self._cascade.names.get(id) for id in fact.triple if id not in self._snapshot.graph.names)
         self._names |= {name.id: name for name in new if name}
+
+    def _close(self, fact: Fact) -> None:
+        """End the value that a dated fact replaces. Where several hold at once, there is no telling which."""
+        others = (old for old in self._stored(fact) if old.tail != fact.tail and not old.valid_to)
+        earlier = [old for old in others if _span(old).sure_start <= _span(fact).start]
+        if len(earlier) > 1:
+            self._receipt.advice = (
+                f"{fact.head} has several open values for {fact.relation}, so none was ended."
+            )
+        elif earlier:
+            self._set(Event(earlier[0], False))
+            self._set(Event(earlier[0]._replace(valid_to=fact.valid_from), True))
 
     def _drop(self, fact: Fact, rejected: Claim) -> None:
         """Remove a rejected fact. That one text does not state it says nothing of a fact from elsewhere."""

@@ -26,7 +26,7 @@ def taught(desk: Desk, labelled: Source, layout: Layout | None, who: str | None)
         raise InputError(problem or "No claim has a label. Add a `label` column of true and false.")
     cascade = replace(desk.cascade(names), ignore_labels=True)
     # The slow part needs no lock: lessons stay valid if the graph changes meanwhile.
-    lessons, problems = _lessons(cascade, claims, desk.referee(cascade) if desk.names_llm else None)
+    lessons, problems = _lessons(cascade, claims, desk.referee(cascade) if desk.settings.asks_llm else None)
 
     def change() -> Change | None:
         if not lessons:

@@ -1,4 +1,4 @@
-"""A trained embedding: scores, features for the fusion, plausible errors and similar entities."""
+"""A trained embedding: scores, features for the fusion and plausible errors."""
 
 from typing import ClassVar
 
@@ -105,17 +105,6 @@ class Embedding:
                 keys[(options == rows[chunk, :1]) | (options == rows[chunk, 2:])] = -np.inf
                 wrong[chunk, side] = _best_absent(graph, rows[chunk], side, options, keys)
         return wrong
-
-    def similar(self, entity: int, limit: int = 10) -> list[tuple[int, float]]:
-        """Return the other known entities whose vectors are nearest, with their cosines, best first."""
-        degrees = self._arrays["degrees"]
-        if not (0 <= entity < len(degrees) and degrees[entity]):
-            return []
-        lengths = np.sqrt(np.einsum("ij,ij->i", self._entities, self._entities)) + 1e-12
-        cosines = self._entities @ self._entities[entity] / (lengths * lengths[entity])
-        others = np.setdiff1d(np.flatnonzero(degrees), entity, assume_unique=True)
-        nearest = others[np.argsort(-cosines[others], kind="stable")[:limit]]
-        return [(int(other), float(cosines[other])) for other in nearest]
 
     def update(self, graph: Graph, added: Ids | None = None, removed: Ids | None = None) -> Patch:
         """Return the change that learns `added` and unlearns `removed`. `graph` is the graph after both."""

@@ -148,6 +148,11 @@ class Graph:
         """Return the entities that have an edge with this label, sorted."""
         return np.unique(self.facts_of(label >> 1)[:, 2 * (label & 1)])
 
+    def labels_of(self, entity: int) -> list[int]:
+        """Return the distinct labels of an entity's edges, sorted."""
+        offsets, labels, _ = self.edges
+        return list(np.unique(labels[offsets[entity] : offsets[entity + 1]]).tolist())
+
     def neighbours(self, entity: int, label: int) -> Ids:
         offsets, labels, neighbours = self.edges
         start = offsets[entity]

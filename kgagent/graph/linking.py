@@ -48,7 +48,9 @@ class Linker:
         """Return the entity that `text` may be a misspelling of."""
         from rapidfuzz import fuzz, process
 
-        key = _key(text)
+        key = _key(readable(text))
+        if same := self._ids(key):  # It has a prefix that the graph writes in full, or another.
+            return self._graph.name(same[0])
         if len(key) > _LONGEST_TYPO:
             return None
         # A typo leaves the start or the end intact, so the right name sorts close by one of them.
@@ -91,10 +93,10 @@ class Linker:
         if not holders:
             return match
         types = {kind for holder in holders for kind in graph.entity(holder).types}
-        labels = {label for holder in holders for label in self._labels(holder)}
+        labels = {label for holder in holders for label in graph.labels_of(holder)}
 
         def may_fit(id: str) -> bool:
-            own = self._labels(graph.entities[id]) if id in graph.entities else set()
+            own = graph.labels_of(graph.entities[id]) if id in graph.entities else []
             if label in own:
                 return True
             if types and graph.name(id).types:
@@ -138,10 +140,6 @@ class Linker:
         keys = list(filter(_mistypable, self._later))
         return sorted(keys), sorted(key[::-1] for key in keys)
 
-    def _labels(self, entity: int) -> set[int]:
-        offsets, labels, _ = self._graph.edges
-        return set(np.unique(labels[offsets[entity] : offsets[entity + 1]]).tolist())
-
 
 def lookup(graph: Graph) -> Arrays:
     """Return the index of a graph's entities, to store with it. So `_key` is part of the stored format."""
@@ -159,7 +157,9 @@ def _indexed(graph: Graph, ids: Iterable[str], known: _Index) -> _Index:
     new: dict[str, list[str]] = {}
     for id in ids:
         name = graph.name(id)
-        for key in dict.fromkeys(map(_key, dict.fromkeys((id, name.name, *name.aliases)))):
+        # The last part of a URI serves as an alias, unless it could be taken for a number.
+        local = readable(id) if qualified(id) and any(map(str.isalpha, readable(id))) else id
+        for key in dict.fromkeys(map(_key, dict.fromkeys((id, local, name.name, *name.aliases)))):
             new.setdefault(key, []).append(id)
     return known | {key: (*known.get(key, ()), *ids) for key, ids in new.items()}
 

@@ -18,7 +18,7 @@ def open_llm(settings: Settings, cache: Path | None = None) -> LLM | None:
     """Return the model that `settings.llm` names, or None for `none`.
 
     Args:
-        settings: `llm` is `none`, `local`, `local:NAME`, `PROVIDER:NAME`, `URL` or `URL#NAME`.
+        settings: `llm` is `none`, `auto` or `local`, `local:NAME`, `PROVIDER:NAME`, `URL` or `URL#NAME`.
         cache: The SQLite file that keeps replies. Without one they last as long as the model.
 
     Raises:
@@ -28,7 +28,7 @@ def open_llm(settings: Settings, cache: Path | None = None) -> LLM | None:
     provider = provider.lower()
     if provider == "none" and not name:
         return None
-    if provider == "local":
+    if provider in ("local", "auto"):
         return LocalLLM(name or settings.local_llm, Cache(cache), named=bool(name))
     if provider in ("http", "https"):
         return CompatibleLLM(f"{provider}:{name}", Cache(cache), settings)

@@ -30,7 +30,7 @@ def mcp_server(agent: Agent, *, allow_writes: bool = False) -> MCPServer:
     """Return a server of the agent's tools. Those that write exist only if they are allowed."""
     server = MCPServer("kgagent", instructions=_INSTRUCTIONS, version=version("kgagent"), log_level="WARNING")
     settings = agent.settings
-    outside = settings.fetch or bool(settings.wikipedia) or settings.llm not in ("none", "local")
+    outside = settings.fetch or bool(settings.wikipedia) or settings.names_llm
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=outside)
     writes = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=outside)
     for tools, hints in (_reading(agent), reads), (_writing(agent) if allow_writes else [], writes):

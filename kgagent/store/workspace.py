@@ -87,9 +87,10 @@ class Workspace:
                         folder.rmdir()
 
     def close(self) -> None:
-        """Close this thread's connection; the next use opens another."""
+        """Close every thread's connection; the next use opens another."""
         if database := vars(self._threads).pop("database", None):
             database.close()
+        self._threads = threading.local()  # The others close as they are dropped.
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -181,13 +182,17 @@ class Workspace:
         return bytes(rows[0][0]) if rows else None
 
     def labels(self, versions: Sequence[int], after: int = 0) -> dict[int, Label]:
-        """Return by number the labels of these versions, and rejections, which outlive a rollback."""
+        """Return by number the labels of these versions, and the rejections that outlive a rollback."""
         undone = "SELECT 1 FROM versions AS v WHERE forgets AND v.number > version AND parent < version"
+        taken_back = (
+            "SELECT 1 FROM labels AS l WHERE l.holds AND NOT l.taught AND l.number > labels.number AND "
+            + " AND ".join(f"l.{one} IS labels.{one}" for one in (*Fact._fields, "text", "source"))
+        )
+        lasting = f"holds = 0 AND NOT taught AND NOT EXISTS ({undone})"
+        lasting += f" AND NOT EXISTS ({taken_back} AND l.version <= ?2)"
         rows = self._rows(
             f"SELECT number, {_FACT}, holds, taught, text, source, picked "
-            "FROM labels WHERE version > ? "
-            f"AND version <= ? AND ({_AMONG} OR (holds = 0 AND NOT taught AND NOT EXISTS ({undone}))) "
-            "ORDER BY number",
+            f"FROM labels WHERE version > ?1 AND version <= ?2 AND ({_AMONG} OR ({lasting})) ORDER BY number",
             *(after, versions[-1], _json(versions)),
         )
         return {

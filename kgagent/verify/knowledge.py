@@ -7,6 +7,7 @@ import numpy as np
 
 from kgagent.claims import Claim, Name, Triple
 from kgagent.graph.linking import Linker, Match
+from kgagent.graph.names import relation_words
 from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
 from kgagent.spans import ALWAYS, Span
@@ -96,6 +97,11 @@ class Knowledge:
                 missing.append(f"no {'relation' if is_relation else 'entity'} {_shown(name.id)}")
                 if near := (linker.near_relation if is_relation else linker.near)(name.id):
                     hints.append(_shown(near.name))
+                elif is_relation:
+                    some = ", ".join(
+                        _shown(relation_words(graph.name(id).name)) for id in graph.relation_ids[:3]
+                    )
+                    missing[-1] += f" (it has {some}{' and more' * (len(graph.relations) > 3)})"
         if missing:
             hint = f"; did you mean {' and '.join(hints)}?" if hints else "."
             notes.append(Point(0, "no evidence", f"The graph has {' and '.join(missing)}{hint}"))
@@ -107,8 +113,8 @@ class Knowledge:
             name, number, _ = self.linker.relation(relation)
             single, asymmetric = self.wording.phrase(name).once, False
             if number >= 0 and self.structure:
-                single = single or self.structure.single_valued(number)
-                asymmetric = self.structure.asymmetric(number)
+                single = single or self.structure.constraints.single_valued(number)
+                asymmetric = self.structure.constraints.asymmetric(number)
             self._shapes[relation] = single, asymmetric
         return self._shapes[relation]
 

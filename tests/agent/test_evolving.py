@@ -2,8 +2,9 @@ import json
 import shutil
 
 import pandas as pd
+import pytest
 
-from kgagent import Agent
+from kgagent import Agent, InputError
 from kgagent.curate.history import Edit
 from kgagent.formats import as_dict, read_graph, verdict_writer
 from kgagent.store.records import Fact
@@ -230,3 +231,42 @@ def test_closing_waives_no_constraint_for_an_undated_claim(agent):
     agent.accept([("Lyon", "continent", "Asia")])
     agent.declare("continent", "single-valued")
     assert agent.accept([verdict], close=True).held_back == [PROBES[1]]
+
+
+def test_a_rollback_does_not_revive_a_rejection_that_was_taken_back(agent):
+    fact = {"head": "Lyon", "relation": "located in", "tail": "France"}
+    agent.accept([fact | {"label": False}])
+    agent.accept([fact])
+    assert agent.rollback(1).removed == 0
+    assert agent.check(**fact).reason == Agent.open(agent.folder, llm=None).check(**fact).reason == "in graph"
+
+
+def test_closing_leaves_several_values_alone(agent):
+    receipt = agent.accept([dated("France", "borders", "Atlantis", "2020")], close=True)
+    assert (receipt.added, receipt.removed) == (1, 0) and "several open values" in receipt.advice
+
+
+def test_a_decision_sticks_though_its_text_cannot_be_read(workspace, tmp_path):
+    agent = Agent.open(workspace, llm=None, reader=str(tmp_path))
+    claim = {"head": "Lyon", "relation": "twin of", "tail": "Rome", "text": "Lyon is far from Rome."}
+    assert agent.accept([claim | {"label": False}]).problems == []
+    assert agent.check(**claim).reason == "rejected"
+
+
+def test_a_declaration_that_looks_mistaken_is_questioned(agent):
+    assert "No entity has the type 'citty'" in agent.declare("capital", "range", "citty").advice
+    assert agent.declare("capital", "range", "Continent").advice is None
+    agent.declare("borders", "symmetric")
+    with pytest.raises(InputError, match="declared symmetric already"):
+        agent.declare("borders", "asymmetric")
+
+
+def test_names_given_later_replace_the_stored_ones(agent, tmp_path):
+    (tmp_path / "names.csv").write_text("id,name\nLyon,Lugdunum\n")
+    agent.accept([], names=tmp_path / "names.csv")
+    for each in agent, Agent.open(agent.folder, llm=None):
+        assert each.check("lugdunum", "continent", "Europe").linked[0] == "Lyon"
+        assert "did you mean “Lugdunum”" in each.check("Lugdunm", "continent", "Europe").explanation
+    assert agent.diff(1, 2).edits == [Edit("entity renamed", "Lyon", "Lugdunum", "Lyon")]
+    agent.rollback(1)
+    assert agent.check("Lugdunum", "continent", "Europe").linked[0] is None

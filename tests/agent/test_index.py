@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kgagent import InputError
+from kgagent import Claim, InputError
+from kgagent.curate.ledger import Ledger
+from kgagent.curate.spellings import Spellings
 from kgagent.graph.arrays import patched
 from kgagent.graph.index import Graph
+from kgagent.graph.lexicon import Lexicon
 from kgagent.spans import Span
+from kgagent.store.tensors import packed, unpacked
 
 triples = st.lists(st.tuples(st.sampled_from("abcde"), st.sampled_from("rst"), st.sampled_from("abcdef")))
 
@@ -58,3 +63,38 @@ def test_spans_overlap_only_on_every_reading(one, other, overlap):
 def test_what_is_no_date_is_refused(date):
     with pytest.raises(InputError, match="not a date"):
         Span.parse(date, None)
+
+
+@given(st.lists(st.text(), unique=True), st.lists(st.text()), st.text())
+def test_a_packed_lexicon_equals_a_plain_dict(first, later, other):
+    first = list(dict.fromkeys([*first, "plumless", "buckeroo"]))  # These two share a checksum.
+    lexicon = Lexicon(unpacked(packed(Lexicon.pack(first)))).extended(later)
+    expected = {text: number for number, text in enumerate(dict.fromkeys(first + later))}
+    assert dict(lexicon) == expected and lexicon.get(other) == expected.get(other)
+    assert [lexicon.strings[number] for number in range(len(lexicon))] == list(expected)
+
+
+@pytest.mark.parametrize("kind", ["?", "u1", "u2", "u4", "i4", "i8", "f2", "f4", "f8"])
+def test_arrays_come_back_as_safetensors_reads_them(kind):
+    data = packed(
+        {"a": np.arange(6).reshape(2, 3).astype(kind), "b": np.ones(3, "u1"), "c": np.zeros((0, 2))}
+    )
+    for name, array in safetensors.numpy.load(data).items():
+        np.testing.assert_array_equal(unpacked(data)[name], array, strict=True)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("ab"), st.sampled_from(["ann", "ANN"]), st.sampled_from(["", "1990", "1991"])
+        )
+    )
+)
+def test_a_ledger_keeps_the_first_of_each_fact_and_prefers_dates(rows):
+    ledger = Ledger()
+    for head, tail, start in rows:
+        ledger.add(Claim(head, "r", tail, valid_from=start))
+    ledger.tidy(Spellings({}))
+    dated = {head for head, _, start in rows if start}
+    facts = [(head, "r", rows[0][1], start, "") for head, _, start in rows if start or head not in dated]
+    assert list(ledger) == list(dict.fromkeys(facts))

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from kgagent import Agent
@@ -113,3 +115,22 @@ def test_spellings_of_a_date_are_one_value_and_versions_are_not():
         "3.1",
         "3.10",
     ]
+
+
+def test_a_uri_is_found_by_its_last_part_and_suggested_for_a_prefix(tmp_path):
+    (tmp_path / "g.ttl").write_text(
+        "@prefix ex: <http://example.org/> . ex:p53 <http://www.w3.org/2000/01/rdf-schema#label> 'Kira' ."
+        "ex:p53 ex:worksIn ex:Oslo ."
+    )
+    agent = Agent(graph=tmp_path / "g.ttl")
+    assert agent.check("p53", "works in", "Oslo").linked[0] == "http://example.org/p53"
+    assert "did you mean “Kira”?" in agent.check("ex:p53", "works in", "Oslo").explanation
+    assert "no relation “height” (it has “works in”)" in agent.check("Kira", "height", "Oslo").explanation
+
+
+def test_files_in_a_tuple_are_not_taken_for_a_fact(tmp_path):
+    files = tuple(str(tmp_path / f"{number}.tsv") for number in range(3))
+    for number, file in enumerate(files):
+        Path(file).write_text(f"a\tknows\tb{number}\n")
+    assert len(Agent(graph=files).knowledge.graph) == 3
+    assert len(Agent(graph=("a", "knows", "b")).knowledge.graph) == 1

@@ -48,7 +48,6 @@ def test_what_is_unknown_gets_nan(embedding):
         True,
         False,
     ]
-    assert embedding.similar(-1) == embedding.similar(9999) == []
 
 
 @pytest.mark.parametrize("side", [0, 2])
@@ -68,9 +67,3 @@ def test_colder_corruptions_are_more_plausible(graph, embedding):
 def test_a_fact_without_alternatives_has_no_corruption():
     graph = Graph.build([("a", "r", "b")])
     assert train(graph).corrupt(graph, graph.triples, 2, 1, np.random.default_rng(0)).tolist() == [[0, 0, -1]]
-
-
-def test_similar_people_share_a_country(graph, embedding):
-    nearest = [graph.entity_ids[other] for other, _ in embedding.similar(graph.entities["person100"], 5)]
-    assert "person100" not in nearest
-    assert [int(id.removeprefix("person")) % 6 for id in nearest] == [4] * 5

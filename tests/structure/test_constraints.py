@@ -120,7 +120,7 @@ def test_values_conflict_only_at_the_same_time(judge):
             for who, *years in terms
         ]
     )
-    assert check.structure.single_valued(0)
+    assert check.structure.constraints.single_valued(0)
     assert firm(check("land0", "leader", "Cy", span=Span.parse("2003", "2005"))[1])
     assert check("land0", "leader", "Cy", span=Span.parse("2016", "2020"))[0] == 0.5
     assert not firm(check("land0", "leader", "Cy")[1])

@@ -21,6 +21,7 @@ Floats = NDArray[np.float64]
 _CASES = 10
 _SAMPLE = 300
 _PEERS = 5
+_TELLING = 0.9
 _SHARES = (0.85, 0.1, 0.05)  # The best basis may itself be a wrong fact, so the next ones have a say.
 
 
@@ -68,8 +69,7 @@ class Expectations:
         head, relation, tail = row
         bases = [Basis("all"), *(Basis("type", type) for type in types[:5])]
         if head >= 0:
-            offsets, labels, _ = self._graph.edges
-            own = np.unique(labels[offsets[head] : offsets[head + 1]]).tolist()
+            own = self._graph.labels_of(head)
             bases += [
                 Basis("peers"),
                 *(Basis("value", label >> 1) for label in own if not label & 1 and self._column(label >> 1)),
@@ -77,6 +77,9 @@ class Expectations:
         fits = [
             (line.spread, place) for place, basis in enumerate(bases) if (line := self._line(relation, basis))
         ]
+        # Another value that tells no more than the column does would only make for a strange explanation.
+        telling = _TELLING * fits[0][0] if fits else 0
+        fits = [(spread, place) for spread, place in fits if bases[place].kind != "value" or spread < telling]
         found: list[Guess] = []
         for _, place in sorted(fits):
             if len(found) < len(_SHARES) and (guess := self._guess(head, relation, tail, bases[place])):

@@ -69,12 +69,6 @@ class Structure:
 
         return Predictor(self.graph, self.embedding, self.rules, section(self._arrays, "blend"))
 
-    def single_valued(self, relation: int) -> bool:
-        return self.constraints.single_valued(relation)
-
-    def asymmetric(self, relation: int) -> bool:
-        return self.constraints.asymmetric(relation)
-
     def assess(self, claims: Sequence[Linked]) -> Findings:
         """Judge claims, each stored one as if it were absent.
 
