@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -26,6 +27,8 @@ _QUIET = {
     "RAY_DATA_USAGE_DISABLED": "1",
     # On every system, this keeps Ray on loopback. Else it learns its address by routing to a public one.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Else each run logs as an error that Ray Data passes its own workers their arguments by reference.
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
 }
 _PIECE = 1 << 26
 _OBJECT_STORE = 500_000_000
@@ -117,6 +120,10 @@ def connected(address: str) -> Iterator[None]:
                 raise InputError(
                     f"--ray {address}: found no cluster. Run this on one of its machines, after `ray start`."
                 ) from error
+            except ray.exceptions.AuthenticationError as error:
+                raise InputError(
+                    f"--ray {address}: the cluster wants its token. Set RAY_AUTH_TOKEN."
+                ) from error
             try:
                 yield
             finally:
@@ -133,7 +140,9 @@ def _silenced() -> Iterator[None]:
     with (
         patch.multiple(context, enable_progress_bars=False, enable_operator_progress_bars=False),
         patch.object(logging.getLogger("ray.data"), "handlers", handlers),
+        warnings.catch_warnings(),
     ):
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Nothing else limits restarts.
         yield
 
 
