@@ -8,16 +8,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ValidationError
-
 from kgagent.errors import ModelError
 from kgagent.llm.cache import Cache
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
+    from pydantic import BaseModel
 
 T = TypeVar("T")
-Schema = TypeVar("Schema", bound=BaseModel)
+Schema = TypeVar("Schema", bound="BaseModel")
 
 _THOUGHTS = re.compile(r"\A.*</think>", re.DOTALL)
 
@@ -130,6 +129,8 @@ def _answer(reply: str) -> str:
 
 def _parse(reply: str, schema: type[Schema]) -> Schema:
     """Read the last JSON object in the reply, since models wrap theirs in prose and code fences."""
+    from pydantic import ValidationError
+
     text, found, end = _answer(reply), None, 0
     decoder = json.JSONDecoder(strict=False)
     while (start := text.find("{", end)) >= 0:

@@ -3,10 +3,10 @@
 import logging
 import os
 import sys
-import time
 from pathlib import Path, PurePosixPath
 
 from kgagent_retrieval.errors import RetrievalError
+from kgagent_retrieval.failures import Failures
 
 logger = logging.getLogger(__name__)
 
@@ -14,9 +14,7 @@ _SETTINGS = {".json", ".txt", ".model", ".spm", ".jinja"}
 _OTHER_RUNTIMES = {"onnx", "openvino", "coreml", "runs"}
 _UNFINISHED = "kgagent-unfinished"
 _PATIENCE = 10  # Seconds for the hub's first answer.
-# So that a batch, which asks for its model for every few claims, waits for an unreachable hub only once.
-_RETRY_SECONDS = 60
-_failures: dict[str, tuple[float, str]] = {}
+_failures = Failures(seconds=60)
 
 
 def model_folder(name: str) -> Path:
@@ -29,7 +27,8 @@ def model_folder(name: str) -> Path:
     Raises:
         RetrievalError: The model is not on this machine and cannot be downloaded.
     """
-    folder = Path(name) if Path(name).is_dir() else _cached(name) or _download(name)
+    folder = Path(name) if Path(name).is_dir() else _cached(name)
+    folder = folder or _failures.attempt(name, lambda: _download(name))
     _quieten()
     return folder
 
@@ -63,9 +62,6 @@ def _download(name: str) -> Path:
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    retry_at, failure = _failures.get(name, (0, ""))
-    if time.monotonic() < retry_at:
-        raise RetrievalError(failure)
     try:
         # The calls that follow retry for long, and have no timeout.
         HfApi().model_info(name, timeout=_PATIENCE)
@@ -89,12 +85,10 @@ def _download(name: str) -> Path:
             "Check the name; a gated model needs `hf auth login`."
         ) from error
     except (httpx2.HTTPError, OSError) as error:
-        failure = (
+        raise RetrievalError(
             f"Model {name} is not on this machine and could not be downloaded ({type(error).__name__}). "
             f"Run `hf download {name}` where there is a network, or name a folder that holds it."
-        )
-        _failures[name] = time.monotonic() + _RETRY_SECONDS, failure
-        raise RetrievalError(failure) from error
+        ) from error
     return Path(folder)
 
 

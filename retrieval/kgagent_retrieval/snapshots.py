@@ -4,31 +4,27 @@ Snapshots stay apart from the user's documents. Otherwise one claim's fetch woul
 """
 
 import json
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from kgagent_retrieval.database import Database
 from kgagent_retrieval.documents import Document
-from kgagent_retrieval.errors import GoneError, SourceError
+from kgagent_retrieval.errors import GoneError
+from kgagent_retrieval.failures import Failures
 
 if TYPE_CHECKING:
     from kgagent_retrieval.wikipedia import Wikipedia
 
-T = TypeVar("T")
-
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS snapshots (id TEXT PRIMARY KEY, title TEXT, url TEXT, text TEXT, kind TEXT);
 CREATE TABLE IF NOT EXISTS searches (request TEXT PRIMARY KEY, urls TEXT NOT NULL)"""
-# So that a thousand claims from one dead address wait for one timeout.
-_FAILURE_SECONDS = 300
 
 
 class Snapshots:
     def __init__(self, path: Path) -> None:
         self.database = Database(path, _SCHEMA, "Delete it, and pages will be fetched again.")
-        self._failures: dict[str, tuple[float, SourceError]] = {}
+        self._failures = Failures(seconds=300)
 
     def get(self, url: str) -> Document | None:
         with self.database.transaction() as db:
@@ -45,7 +41,7 @@ class Snapshots:
 
     def fetch(self, url: str, download: Callable[[str], Document]) -> Document:
         if not (document := self.get(url)):
-            new = self._attempt(url, lambda: download(url))
+            new = self._failures.attempt(url, lambda: download(url))
             with self.database.transaction(write=True) as db:
                 # If another thread was quicker, its snapshot may already be quoted.
                 values = (url, new.title, new.url, new.text, new.kind)
@@ -60,7 +56,7 @@ class Snapshots:
         urls = (
             json.loads(row[0])
             if row
-            else self._attempt(wikipedia.endpoint, lambda: wikipedia.search(query, limit))
+            else self._failures.attempt(wikipedia.endpoint, lambda: wikipedia.search(query, limit))
         )
         documents = {}
         for url in urls:
@@ -74,13 +70,3 @@ class Snapshots:
                     "INSERT OR IGNORE INTO searches VALUES (?, ?)", (request, json.dumps([*documents]))
                 )
         return list(documents.values())
-
-    def _attempt(self, url: str, work: Callable[[], T]) -> T:
-        until, failure = self._failures.get(url, (0, None))
-        if failure and time.monotonic() < until:
-            raise type(failure)(*failure.args)
-        try:
-            return work()
-        except SourceError as error:
-            self._failures[url] = time.monotonic() + _FAILURE_SECONDS, type(error)(*error.args)
-            raise

@@ -6,6 +6,7 @@ import huggingface_hub.constants
 import pytest
 
 from kgagent_retrieval import RetrievalError, models
+from kgagent_retrieval.failures import Failures
 from kgagent_retrieval.models import model_folder
 
 NEEDED = ["config.json", "model.safetensors", "tokenizer.json", "1_Pooling/config.json"]
@@ -42,7 +43,7 @@ class Hub:
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     hub = Hub(tmp_path)
-    monkeypatch.setattr(models, "_failures", {})
+    monkeypatch.setattr(models, "_failures", Failures(60))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub, "HfApi", lambda: hub)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", hub.snapshot_download)
@@ -65,7 +66,7 @@ def test_a_cut_download_is_not_taken_for_a_whole_one(hub):
     hub.cut_after = None
     with pytest.raises(RetrievalError, match="hf download a/b"):
         model_folder("a/b")  # Too soon to try again.
-    models._failures.clear()
+    models._failures = Failures(60)
     assert (model_folder("a/b") / NEEDED[-1]).exists()
 
 

@@ -1,14 +1,14 @@
 """Orders in an entity's life that the graph's dates show, such as born before married."""
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from kgagent.graph.constraints import BACKING, USUAL
+from kgagent.graph.constraints import USUAL
 from kgagent.graph.index import Row
+from kgagent.verify.structure.checks import backed, odds
 from kgagent.verify.timing.timeline import Floats, Numbers, Timeline
 
 _FEW = 10  # Fewer cases than this show no order.
@@ -41,12 +41,11 @@ class Breach(NamedTuple):
 
     @property
     def firm(self) -> bool:
-        return self.cases >= BACKING and not self.exceptions
+        return backed(self.exceptions, self.cases)
 
     @property
     def weight(self) -> float:
-        """A true claim is an exception as often as a stored fact; a wrongly dated one, one time in three."""
-        return math.log(3 * (self.exceptions + 1) / (self.cases + 2))
+        return odds(self.exceptions, self.cases)
 
 
 class _Date(NamedTuple):
