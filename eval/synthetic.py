@@ -56,3 +56,17 @@ def write(folder: Path, facts: int, entities: int, seed: int = 0) -> list[Triple
         file.write("id\tname\ttypes\n")
         file.writelines(f"E{entity}\t{name(entity)}\tkind {entity % TYPES}\n" for entity in range(entities))
     return [(name(head), f"R{relation}", name(tail)) for head, relation, tail in table[:HELD].tolist()]
+
+
+def life(person: int) -> tuple[Triple, list[str]]:
+    """Return where a made-up person was born, and a paragraph about them that starts by saying so."""
+    who, town, school, firm, partner = (name(5 * person + part) for part in range(5))
+    year = 1900 + person % 80
+    return (who, "born in", town), [
+        f"{who} is an engineer and writer who was born in {town} in {year}.",
+        f"After some years at the University of {school}, she joined {firm} as a junior draughtsman.",
+        f"Her first book, on the bridges of the northern coast, appeared in {year + 30} and sold poorly.",
+        f"In {year + 34} she married {partner}, with whom she had worked since her student days.",
+        f"The couple later moved back to {town}, where they restored a mill and opened a small school.",
+        f"{who} retired from {firm} in {year + 40}, and has given few interviews since.",
+    ]
