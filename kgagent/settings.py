@@ -4,8 +4,11 @@ import json
 import os
 import tomllib
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+
+from pydantic import TypeAdapter, ValidationError
 
 from kgagent.errors import InputError
 
@@ -62,12 +65,16 @@ class Settings:
             given = tomllib.loads(file.read_text("utf-8-sig")) if file and file.exists() else {}
         except (tomllib.TOMLDecodeError, UnicodeError) as error:
             raise InputError(f"{file}: {error}. Mend or delete it.") from error
-        known = {one.name: one.type for one in fields(cls)}
+        known = {one.name for one in fields(cls)}
         given |= _environment()
         given |= {name: value for name, value in arguments.items() if value is not None or name not in known}
-        # Text needs no check, which spares most commands the tenth of a second that pydantic takes to load.
-        plain = all(known.get(name) is str and isinstance(value, str) for name, value in given.items())
-        settings = cls(**given) if plain else _validated(given)
+        try:
+            settings = _checker().validate_python(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["loc"][0] not in known:
+                raise InputError(f"There is no setting {first['loc'][0]!r}. Check its spelling.") from error
+            raise InputError(f"Setting {first['loc'][0]}={first['input']!r}: {first['msg']}.") from error
         defaults = {name: model for name, model in _MULTILINGUAL.items() if name not in given}
         return replace(settings, **defaults) if settings.multilingual else settings
 
@@ -84,13 +91,6 @@ def _environment() -> dict[str, Any]:
     return found
 
 
-def _validated(given: dict[str, Any]) -> Settings:
-    from pydantic import TypeAdapter, ValidationError
-
-    try:
-        return TypeAdapter(Settings).validate_python(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "unexpected_keyword_argument":
-            raise InputError(f"There is no setting {first['loc'][0]!r}. Check its spelling.") from error
-        raise InputError(f"Setting {first['loc'][0]}={first['input']!r}: {first['msg']}.") from error
+@cache
+def _checker() -> TypeAdapter[Settings]:
+    return TypeAdapter(Settings)

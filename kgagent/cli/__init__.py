@@ -41,3 +41,5 @@ def main() -> None:
         else:
             raise
         sys.exit(2)
+    finally:
+        gc.freeze()  # Else the interpreter spends a tenth of a second on collecting garbage as it exits.

@@ -83,6 +83,8 @@ def find_fields(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
             found[field] = free.pop(name)
 
     for head, tail in _ENDS:
+        if "head" in found and "tail" in found:
+            break
         if ("head" in found or head in free) and ("tail" in found or tail in free):
             take("head", head)
             take("tail", tail)
