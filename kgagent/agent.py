@@ -244,10 +244,20 @@ class Agent:
         return self._desk.write(lambda: building.rebuilt(self._desk.workspace, effort, why), who)
 
     def rollback(
-        self, version: int, *, forget: bool = False, why: str = "", who: str | None = None
+        self,
+        version: int,
+        *,
+        forget: bool = False,
+        latest: int | None = None,
+        why: str = "",
+        who: str | None = None,
     ) -> Receipt:
-        """Return facts and models to an earlier version, as a new one. Rejections stay, unless `forget`."""
-        return self._desk.rollback(version, forget, why, who)
+        """Return facts and models to an earlier version, as a new one. Rejections stay, unless `forget`.
+
+        Args:
+            latest: Refuse unless this is still the latest version, as another writer's change would go too.
+        """
+        return self._desk.rollback(version, forget, latest, why, who)
 
     @property
     def rules(self) -> "RuleBook":

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from eval.metrics import report
 from eval.ranking import Scorer, Splits, ranking_scores
+from kgagent.cores import in_threads
 from kgagent.graph.index import Graph, Ids
 from kgagent.rules import Rules, mine
-from kgagent.rules.walks import in_threads
 from kgagent.settings import Effort
 
 

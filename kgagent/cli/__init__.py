@@ -26,6 +26,8 @@ def main() -> None:
     # A batch makes millions of small objects and hardly any cycles. At its default rate, the
     # collector took a fifth of `verify`.
     gc.set_threshold(200_000, 20, 20)
+    # OpenBLAS's idle threads would spin for a tenth of a second, beside the one that is starting up.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     console.listen()
     try:
         app(prog_name="kgagent")

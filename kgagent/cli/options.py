@@ -19,9 +19,13 @@ Effort = Literal["fast", "normal", "best"]
 _WORKSPACE = typer.Option("--workspace", "-w", envvar="KGAGENT_WORKSPACE", help="The workspace's folder.")
 Workspace = Annotated[Path, _WORKSPACE]
 AnyWorkspace = Annotated[Path | None, _WORKSPACE]
-Graphs = Annotated[list[Path] | None, typer.Option("--graph", help="A file of facts. May be repeated.")]
+Graphs = Annotated[
+    list[Path] | None, typer.Option("--graph", metavar="FILE", help="A file of facts. May be repeated.")
+]
 Names = Annotated[Path | None, typer.Option(help="A file of ids with their names, aliases and types.")]
-Docs = Annotated[list[Path] | None, typer.Option(help="A document, or a folder of them. May be repeated.")]
+Docs = Annotated[
+    list[Path] | None, typer.Option(metavar="PATH", help="A document, or a folder of them. May be repeated.")
+]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help=".jsonl, .csv, .tsv or .parquet.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a report: .html or .md.")]
 Llm = Annotated[

@@ -12,6 +12,7 @@ from kgagent import formats
 from kgagent.claims import Claim, Name
 from kgagent.curate import history
 from kgagent.curate.editing import Editor, Receipt
+from kgagent.errors import InputError
 from kgagent.formats import Layout
 from kgagent.settings import Settings
 from kgagent.store import snapshot
@@ -98,12 +99,16 @@ class Desk:
         verdicts += [one for one in found if isinstance(one, Verdict)]
         return [one for one in found if isinstance(one, Claim)], verdicts, names
 
-    def rollback(self, version: int, forget: bool, why: str, who: str | None) -> Receipt:
+    def rollback(
+        self, version: int, forget: bool, expected: int | None, why: str, who: str | None
+    ) -> Receipt:
         """Return to a version, less those of its facts that a person has rejected since."""
         workspace = self.workspace
 
         def work() -> Change | None:
             lineage, latest = workspace.lineage(version), workspace.latest()
+            if expected not in (None, latest):
+                raise InputError("The graph has changed since, and that would be undone too.")
             if version == latest:
                 return None
             since = () if forget else workspace.labels([*lineage, latest + 1], version).values()

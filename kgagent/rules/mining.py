@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kgagent.cores import in_threads
 from kgagent.graph.arrays import Arrays
 from kgagent.graph.index import Graph, Ids
 from kgagent.graph.search import Longs
@@ -14,7 +15,7 @@ from kgagent.rules import paths, traits
 from kgagent.rules.discovery import bodies_between
 from kgagent.rules.model import Rules, blank_book, packed
 from kgagent.rules.updates import type_rows
-from kgagent.rules.walks import Trail, in_threads
+from kgagent.rules.walks import Trail
 from kgagent.settings import Effort
 
 

@@ -1,9 +1,6 @@
 """Compiled walks over a graph's edges, which the rest of the miner is built from."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +10,6 @@ from kgagent.graph.index import Edges, Ids
 from kgagent.graph.search import span
 
 Floats = NDArray[np.float32]
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 LOOKUP = 12  # What finding an entity's edges costs, in edges followed.
 
@@ -30,12 +25,6 @@ class Trail(NamedTuple):
     def over(cls, edges: Edges) -> "Trail":
         shape = 4, len(edges.offsets)
         return cls(np.zeros(shape, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.int32))
-
-
-def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    """Yield results in order. Few threads, since each holds arrays as long as the vocabulary."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        yield from pool.map(work, jobs)
 
 
 @compiled

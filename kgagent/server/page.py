@@ -12,7 +12,6 @@ from kgagent import report
 from kgagent.agent import Agent
 from kgagent.chat.names import names_of
 from kgagent.curate.editing import Receipt
-from kgagent.errors import InputError
 from kgagent.server import schemas
 from kgagent.server.jobs import Jobs
 from kgagent.server.reviews import Reviews
@@ -117,8 +116,8 @@ def routes(agent: Agent, jobs: Jobs, reviews: Reviews, talks: Talks) -> APIRoute
 
     @routes.post("/undo")
     def undo(request: Undo) -> Receipt:
-        if agent.version != request.version:
-            raise InputError("The graph has changed since, and that would be undone too. See History.")
-        return agent.rollback(request.version - 1, forget=True, why="Undo in review", who=schemas.WHO)
+        return agent.rollback(
+            request.version - 1, forget=True, latest=request.version, why="Undo in review", who=schemas.WHO
+        )
 
     return routes

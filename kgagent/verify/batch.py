@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 from kgagent import progress
 from kgagent.claims import Claim
+from kgagent.cores import cores
 from kgagent.errors import InputError
 from kgagent.formats.verdict_files import verdict_line, verdict_of, with_rivals
 from kgagent.verdicts import Verdict
 from kgagent.verify.cascade import Cascade, merged
-from kgagent.verify.cores import cores
 from kgagent.verify.journal import Journal
 from kgagent.verify.rivals import Rivals
 from kgagent.verify.tasks import Checker, Result, Tally, hear_providers, packed, tallied

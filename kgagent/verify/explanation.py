@@ -135,8 +135,8 @@ def _points(claim: Weighed, side: int) -> list[Point]:
 
 
 def _grounded(point: Point, claim: Weighed) -> bool:
-    """Whether a point can carry a verdict, as an LLM's bare opinion cannot."""
-    return bool(point.evidence) or point not in claim.points.get("llm", ())
+    """Whether a point can carry a verdict, as the bare opinion of an LLM or of the graph's models cannot."""
+    return bool(point.evidence) or not any(point in claim.points.get(stage, ()) for stage in ("llm", "graph"))
 
 
 def _telling(point: Point, claim: Weighed) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.compiled import compiled
+from kgagent.cores import in_threads
 from kgagent.embeddings import Embedding
 from kgagent.graph.arrays import Arrays
 from kgagent.graph.index import Edges, Graph, Ids
@@ -14,7 +15,6 @@ from kgagent.graph.search import span, wide
 from kgagent.progress import task
 from kgagent.rules import Rules
 from kgagent.rules.ranking import Poll
-from kgagent.rules.walks import in_threads
 from kgagent.settings import Effort
 from kgagent.verify import reranking
 from kgagent.verify.reranking import Floats, Lists

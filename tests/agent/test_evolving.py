@@ -270,3 +270,11 @@ def test_names_given_later_replace_the_stored_ones(agent, tmp_path):
     assert agent.diff(1, 2).edits == [Edit("entity renamed", "Lyon", "Lugdunum", "Lyon")]
     agent.rollback(1)
     assert agent.check("Lugdunum", "continent", "Europe").linked[0] is None
+
+
+def test_an_undo_is_refused_once_another_change_has_come(agent):
+    mine = agent.accept(NEW[:1]).version
+    agent.accept(NEW[1:])
+    with pytest.raises(InputError, match="has changed since"):
+        agent.rollback(1, latest=mine)
+    assert agent.version == 3

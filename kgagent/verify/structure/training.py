@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from kgagent.cores import in_threads
 from kgagent.embeddings import Embedding, train
 from kgagent.graph.arrays import Arrays, patched, prefixed
 from kgagent.graph.index import Graph, Ids
 from kgagent.progress import task
 from kgagent.rules import Rules, mine
-from kgagent.rules.walks import Floats, in_threads
+from kgagent.rules.walks import Floats
 from kgagent.settings import Effort
 from kgagent.verify.prediction import fit_blend, held_out
 from kgagent.verify.structure import drift, examples, scoring

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kgagent.cores import cores
 from kgagent.errors import ModelError
-from kgagent.verify.cores import cores
 from kgagent_retrieval import RetrievalError
 from kgagent_retrieval.models import model_folder
 

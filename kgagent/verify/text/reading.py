@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent import progress
+from kgagent.cores import cores
 from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
 from kgagent.verdicts import Quote
-from kgagent.verify.cores import cores
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent.verify.text.features import Features, measure
 from kgagent.verify.text.inquiry import Inquiry, inquire
