@@ -86,6 +86,11 @@ def verify(
     options.checked_report(report)
     if accept and not workspace:
         raise InputError("--accept needs a workspace to add to. Give one with -w.")
+    if accept and as_of:
+        raise InputError(
+            "--accept would store as timeless what was checked for one date. "
+            "Give the claims valid_from and valid_to in place of --as-of."
+        )
     if ray:
         from kgagent.verify.cluster import check_address
 

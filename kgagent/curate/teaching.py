@@ -44,9 +44,11 @@ def _lessons(
     cascade: Cascade, claims: Sequence[Claim], referee: "Referee | None"
 ) -> tuple[list[Lesson], list[str]]:
     """Run the stages on labelled claims. Return what can be learned from, and why the rest cannot."""
+    from kgagent.verify.referee import doubts
+
     found: dict[int, Lesson] = {}
     problems: list[str] = []
-    doubts: list[Doubt] = []
+    doubtful: list[Doubt] = []
 
     def take(chunk: Chunk, places: Sequence[int]) -> None:
         problems.extend(verdict.explanation for verdict in chunk.failed.values())
@@ -65,9 +67,11 @@ def _lessons(
         if chunk.outage and chunk.outage not in problems:
             problems.append(chunk.outage)
         take(chunk, places)
-        doubts += referee.doubts(chunk, cascade.decide(chunk), places.start) if referee else []
-    if referee and doubts:
-        picked = referee.pick(doubts)
+        if referee:
+            decided, wording = cascade.decide(chunk), cascade.knowledge.wording
+            doubtful += doubts(chunk, decided, places.start, wording, named=referee.judge.llm.named)
+    if referee and doubtful:
+        picked, _ = referee.pick(doubtful)
         take(referee.judged([claims[place] for place in picked]), picked)
         problems += [referee.judge.stopped] if referee.judge.stopped else []
     return list(found.values()), problems

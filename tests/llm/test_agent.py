@@ -38,3 +38,9 @@ def test_an_obedient_model_and_a_page_of_orders_support_nothing(server, tmp_path
     )
     (tmp_path / "page.txt").write_text(page)
     assert Agent(docs=tmp_path, llm=server.url).check(*CLAIMS[0]).verdict == "uncertain"
+
+
+def test_teaching_asks_a_named_model_about_the_uncertain_labels(server):
+    server.default = judges()
+    rows = [(*claim, number == 0) for number, claim in enumerate(CLAIMS)]
+    assert Agent(llm=server.url, llm_budget=2).teach(rows).labels == 3 and len(server.requests) == 2
