@@ -124,7 +124,8 @@ class Talks:
 
     def __getitem__(self, tab: str) -> Talk:
         with self._lock:
-            talk = self._talks[tab] = self._talks.pop(tab, None) or Talk(self._agent, self._draw)
+            talk = self._talks.pop(tab) if tab in self._talks else Talk(self._agent, self._draw)
+            self._talks[tab] = talk  # Last, as the newest.
             oldest = self._talks.pop(next(iter(self._talks))) if len(self._talks) > _TABS else None
         if oldest:
             oldest.close()

@@ -1,6 +1,7 @@
 """The routes of batch jobs."""
 
 import secrets
+from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
@@ -13,7 +14,7 @@ from kgagent.agent import Agent
 from kgagent.curate.editing import Receipt
 from kgagent.errors import InputError
 from kgagent.server import schemas
-from kgagent.server.jobs import Jobs
+from kgagent.server.jobs import Job, Jobs
 from kgagent.spans import Span
 
 _FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
@@ -65,28 +66,28 @@ def routes(agent: Agent, jobs: Jobs) -> APIRouter:
     ) -> FileResponse:
         """Download one verdict for each row, in order."""
         job = jobs[id]
-        found, path = job.verdicts(), job.folder / f"{secrets.token_hex(8)}.{format}"
+        path, response = _download(job, f"verdicts.{format}")
         with formats.verdict_writer(path) as write:
-            write(found)
-        return FileResponse(path, filename=f"verdicts.{format}", background=BackgroundTask(path.unlink))
+            write(job.verdicts())
+        return response
 
     @routes.get("/{id}/kept", response_class=FileResponse)
     def kept(id: str) -> FileResponse:
         """Download the supported rows, in the upload's own shape."""
         job = jobs[id]
-        path = job.folder / f"{secrets.token_hex(8)}-{job.status.name}"
+        path, response = _download(job, f"kept-{job.status.name}")
         formats.write_kept(
             job.upload, job.layout, [one.verdict == "supported" for one in job.verdicts()], path
         )
-        return FileResponse(path, filename=f"kept-{job.status.name}", background=BackgroundTask(path.unlink))
+        return response
 
     @routes.get("/{id}/report", response_class=FileResponse)
     def report(id: str, format: Literal["html", "md"] = "html") -> FileResponse:
         """Download a self-contained report."""
         job = jobs[id]
-        path = job.folder / f"{secrets.token_hex(8)}.{format}"
+        path, response = _download(job, f"report.{format}")
         agent.report(job.verdicts(), path, summary=job.summary)
-        return FileResponse(path, filename=f"report.{format}", background=BackgroundTask(path.unlink))
+        return response
 
     @routes.post("/{id}/accept")
     def accept(id: str, request: schemas.Write) -> Receipt:
@@ -103,3 +104,9 @@ def routes(agent: Agent, jobs: Jobs) -> APIRouter:
         jobs.delete(jobs[id])
 
     return routes
+
+
+def _download(job: Job, name: str) -> tuple[Path, FileResponse]:
+    """Return a file to write, and the response that sends and then deletes it."""
+    path = job.ended_well().folder / f"{secrets.token_hex(8)}-{name}"
+    return path, FileResponse(path, filename=name, background=BackgroundTask(path.unlink))
