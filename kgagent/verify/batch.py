@@ -29,11 +29,12 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # The graph is quickest in large chunks. Reading is slow, and a killed run loses the chunk it was on.
-GRAPH_CHUNK = 4096
+GRAPH_CHUNK = 2048
 READING_CHUNK = 128
 # Worker processes pay for their start from this many claims on. Each holds the models, so they are few.
-PARALLEL_FROM = 30_000
+PARALLEL_FROM = 20_000
 _MOST_PROCESSES = 4
+_WARM_UP = 64
 
 
 @dataclass
@@ -172,23 +173,25 @@ class Run:
             self._reads = self._reads or _reads(cascade, claims)
             if self._total > 1:
                 rivals = rivals or stack.enter_context(closing(Rivals(cascade.knowledge)))
-                rivals.note_rows(start, claims, cascade.link)
+                rows = [row for row, claim in enumerate(claims, start) if rivals.concern(claim)]
+                rivals.note([cascade.link(claims[row - start]) for row in rows], rows)
             if named := list(_provided(claims)):
                 provided.update(packed(start, named))
                 providers = set(islice(providers | {claim.provider for claim in named}, 2))
             if start < PARALLEL_FROM <= self._total:
-                self._start_processes(stack)
+                self._start_processes(stack, packed(start, claims[:_WARM_UP]))
         if len(providers) > 1:
             hear_providers(cascade, _provided(self._claims()))
             self._provided = provided.digest()
         return rivals
 
-    def _start_processes(self, stack: ExitStack) -> None:
+    def _start_processes(self, stack: ExitStack, sample: bytes) -> None:
         """The graph stage mostly holds the GIL. Reading does not, and uses every core as it is."""
         if self._workspace and not self._ray and not self._reads and (count := cores()) > 1:
             from kgagent.verify.processes import Processes
 
-            processes = Processes(self._workspace, min(count, _MOST_PROCESSES))
+            job = Checker(self._cascade, None).job()
+            processes = Processes(self._workspace, min(count, _MOST_PROCESSES), job, sample)
             self._processes = stack.enter_context(closing(processes))
 
     def _verdicts(self, rivals: Rivals | None, stack: ExitStack) -> Iterator[list[Verdict]]:

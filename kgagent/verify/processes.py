@@ -21,15 +21,23 @@ logger = logging.getLogger(__name__)
 
 
 class Processes:
-    """Workers that start loading their libraries at once, and end when this is closed or its process dies."""
+    """Workers that end when this is closed, or its process dies.
 
-    def __init__(self, folder: Path, count: int) -> None:
+    They load the models at once, by checking a `sample` task of a `draft` of the job, while the run is
+    still reading the claims that settle the job.
+    """
+
+    def __init__(self, folder: Path, count: int, draft: bytes, sample: bytes) -> None:
         self._workers: list[subprocess.Popen[bytes]] = []
         # In a frozen application, `sys.executable` would start the application again.
         if sys.executable and not hasattr(sys, "frozen"):
             with suppress(OSError):
                 while len(self._workers) < count:
                     self._workers.append(_started(folder))
+        for worker in self._workers:
+            assert worker.stdin
+            with suppress(OSError):
+                _send(worker.stdin, draft, sample)
 
     def results(self, job: bytes, tasks: Iterable[bytes], here: Callable[[bytes], bytes]) -> Iterator[bytes]:
         """Yield the result of each task, in order. What a worker fails at is done `here`."""
@@ -44,8 +52,7 @@ class Processes:
             worker, unsent = idle.get()
             assert worker.stdin and worker.stdout
             try:
-                for message in (*unsent, task):
-                    _send(worker.stdin, message)
+                _send(worker.stdin, *unsent, task)
                 return _received(worker.stdout)
             except (OSError, ValueError):
                 return None
@@ -85,8 +92,9 @@ def _started(folder: Path) -> subprocess.Popen[bytes]:
     )
 
 
-def _send(pipe: IO[bytes], message: bytes) -> None:
-    pipe.writelines([len(message).to_bytes(8), message])
+def _send(pipe: IO[bytes], *messages: bytes) -> None:
+    for message in messages:
+        pipe.writelines([len(message).to_bytes(8), message])
     pipe.flush()
 
 
@@ -106,12 +114,15 @@ def _work(folder: Path) -> None:
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not pass for a result.
     collect_seldom()
+    messages = iter(lambda: _received(sys.stdin.buffer), None)
+    draft, sample = next(messages), next(messages)  # Before the imports, which the sender must not wait for.
     from kgagent.verify.tasks import Checker
 
-    if job := _received(sys.stdin.buffer):
-        check = Checker.of(job, folder)
-        while task := _received(sys.stdin.buffer):
-            _send(results, check(task))
+    check = Checker.of(draft, folder)
+    check(sample)
+    check = Checker.of(next(messages), folder, check.cascade.knowledge)
+    for task in messages:
+        _send(results, check(task))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Claims of one batch that cannot all hold."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
 
 from kgagent.claims import Claim, Triple
 from kgagent.graph.names import identity, relation_identity
@@ -10,6 +12,9 @@ from kgagent.verify.findings import Linked
 from kgagent.verify.knowledge import Knowledge
 
 _SHOWN = 3
+_KEY = "relation, head, tail, start, end"
+_TEXTS = "head_text, relation_text, tail_text"
+_OVERLAP = "(start < ?5 AND ?4 < end OR start = ?4 AND end = ?5)"
 
 
 class Rivals:
@@ -19,59 +24,61 @@ class Rivals:
         self._knowledge = knowledge
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(
-            "CREATE TABLE claims (relation, head, tail, start, end, head_text, relation_text, tail_text,"
-            " PRIMARY KEY (relation, head, tail, start, end)) WITHOUT ROWID;"
-            "CREATE TABLE rows (row INTEGER PRIMARY KEY, relation, head, tail, start, end,"
-            " relation_text, tail_text)"
+            f"CREATE TABLE rows (row INTEGER PRIMARY KEY, single, asymmetric, {_KEY}, {_TEXTS});"
+            f"CREATE TABLE claims ({_KEY}, {_TEXTS}, PRIMARY KEY ({_KEY})) WITHOUT ROWID"
         )
+        self._indexed = True
 
     def concern(self, claim: Claim) -> bool:
         """Whether a claim could have rivals. Only such claims need be noted."""
         return not claim.problem and any(self._knowledge.shape(claim.relation))
 
-    def note(self, claims: Sequence[Linked]) -> None:
-        self._note([(*_key(one), *one.claim.triple) for one in claims])
-
-    def note_rows(self, start: int, claims: Sequence[Claim], link: Callable[[Claim], Linked]) -> None:
-        """Note the claims of a batch from row `start` on, so that `among` needs them no more."""
-        rows = [(row, _key(link(one)), one) for row, one in enumerate(claims, start) if self.concern(one)]
-        self._note([(*key, *claim.triple) for _, key, claim in rows])
-        self._database.executemany(
-            "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [(row, *key, claim.relation, claim.tail) for row, key, claim in rows],
-        )
+    def note(self, claims: Sequence[Linked], rows: Iterable[int] | None = None) -> None:
+        """With their `rows` in the batch, `among` can answer for the claims."""
+        shape, self._indexed = self._knowledge.shape, False
+        values = [
+            (row, *map(int, shape(one.claim.relation)), *_key(one), *one.claim.triple)
+            for row, one in zip(rows or repeat(None), claims, strict=False)
+        ]
+        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
     def of(self, linked: Linked) -> tuple[Triple, ...]:
         """Return a few noted claims, as written, that give another value or the other direction."""
-        return self._of(_key(linked), linked.claim.relation, linked.claim.tail)
+        self._index()
+        return self._of(*self._knowledge.shape(linked.claim.relation), *_key(linked), linked.claim.tail)
 
     def among(self, start: int, count: int) -> dict[int, tuple[Triple, ...]]:
         """Return the rivals of those of `count` rows that have any, by their distance from `start`."""
+        self._index()
         other = "SELECT 1 FROM claims WHERE relation = rows.relation AND"
         suspects = self._database.execute(
-            "SELECT * FROM rows WHERE row >= ? AND row < ? AND ("
-            f"EXISTS ({other} head = rows.head AND tail < rows.tail) OR "
-            f"EXISTS ({other} head = rows.head AND tail > rows.tail) OR "
-            f"EXISTS ({other} head = rows.tail AND tail = rows.head))",
+            f"SELECT row, single, asymmetric, {_KEY}, tail_text FROM rows WHERE row >= ? AND row < ? AND ("
+            f"single AND EXISTS ({other} head = rows.head AND tail != rows.tail) OR "
+            f"asymmetric AND EXISTS ({other} head = rows.tail AND tail = rows.head))",
             (start, start + count),
         )
-        found = ((row - start, self._of(key, relation, tail)) for row, *key, relation, tail in suspects)
-        return {at: rivals for at, rivals in found if rivals}
+        return {row - start: rivals for row, *claim in suspects if (rivals := self._of(*claim))}
 
-    def _note(self, rows: Sequence[Sequence[object]]) -> None:
-        self._database.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    def _index(self) -> None:
+        """Sorting all claims at once is quicker than filing each. Of equal ones, the first is kept."""
+        if not self._indexed:
+            self._database.execute(
+                f"INSERT OR IGNORE INTO claims SELECT {_KEY}, {_TEXTS} FROM rows ORDER BY {_KEY}, row"
+            )
+            self._indexed = True
 
-    def _of(self, key: Sequence[object], relation: str, tail: str) -> tuple[Triple, ...]:
-        single, asymmetric = self._knowledge.shape(relation)
+    def _of(self, single: bool, asymmetric: bool, *claim: Any) -> tuple[Triple, ...]:
+        *key, tail = claim
         query = (
-            "SELECT DISTINCT head_text, relation_text, tail_text FROM claims "
-            "WHERE relation = ?1 AND {} AND (start < ?5 AND ?4 < end OR start = ?4 AND end = ?5) "
-            f"LIMIT {_SHOWN}"
+            f"SELECT DISTINCT {_TEXTS} FROM claims WHERE relation = ?1 AND {{}} AND {_OVERLAP} LIMIT {_SHOWN}"
         )
         found: list[Triple] = []
         if single:
-            others = self._database.execute(query.format("head = ?2 AND tail != ?3"), key)
-            found += [other for other in others if readings(other[2]).isdisjoint(readings(tail))]
+            others, meanings = (
+                self._database.execute(query.format("head = ?2 AND tail != ?3"), key),
+                readings(tail),
+            )
+            found += [other for other in others if meanings.isdisjoint(readings(other[2]))]
         if asymmetric:
             found += self._database.execute(query.format("head = ?3 AND tail = ?2 AND ?2 != ?3"), key)
         return tuple(found[:_SHOWN])

@@ -78,7 +78,7 @@ class Checker:
         lines = b"".join(map(verdict_line, verdicts))
         return Result(start, tallied(verdicts), doubtful, chunk.outage, lines).packed()
 
-    def job(self, provided: Iterable[Claim]) -> bytes:
+    def job(self, provided: Iterable[Claim] = ()) -> bytes:
         """Return all that another process needs to be this checker, besides the workspace.
 
         Args:
@@ -96,11 +96,12 @@ class Checker:
         return packed(header, provided)
 
     @classmethod
-    def of(cls, job: bytes, folder: Path) -> "Checker":
+    def of(cls, job: bytes, folder: Path, loaded: Knowledge | None = None) -> "Checker":
+        """`loaded` is the knowledge of the job's version and settings, if it is at hand."""
         header, provided = _unpacked(job)
         workspace, settings = Workspace(folder), Settings(**header["settings"])
         cascade = Cascade(
-            Knowledge(snapshot.load(workspace, header["version"]), settings),
+            loaded or Knowledge(snapshot.load(workspace, header["version"]), settings),
             settings,
             Sources(workspace.documents, settings) if header["reads"] else None,
             header["as_of"],
