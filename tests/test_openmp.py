@@ -26,7 +26,7 @@ assert open_llm(Settings(llm="local:HuggingFaceTB/SmolLM2-135M-Instruct")).gener
 with Library(encoder=Settings().encoder) as library:
     assert library.similarities("doctor", ["rain", "physician"]).argmax() == 1
 rows = np.arange(200)
-assert len(trees.fit(rows[:, None].astype(np.float32), rows > 99, rows % 2)["values"])
+assert len(trees.fit(rows[:, None].astype(np.float32), rows > 99, rows % 2)[0]["values"])
 print(json.dumps([one["filepath"] for one in threadpool_info() if one["user_api"] == "openmp"]))
 """
 

@@ -38,7 +38,7 @@ def _nell(files: Path, test: bool) -> None:
 def _injected(files: Path, test: bool) -> None:
     facts = triples(files, "train")
     wrong = wrong_facts(
-        facts, [*triples(files, "valid"), *triples(files, "test")], np.random.default_rng(int(test))
+        facts, [*triples(files, "valid"), *triples(files, "test")], np.random.default_rng(2 if test else 0)
     )
     with Agent(graph=sorted({*facts, *wrong}), names=files / "names.tsv", llm=None) as agent:
         started, cpu = time.perf_counter(), time.process_time()

@@ -1,7 +1,7 @@
 """Labels that the review queue picks, against random ones."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import typer
@@ -23,19 +23,23 @@ _RANDOM = 100, 200, 400, 700, 1000
 def main(
     data: Annotated[Path, typer.Option()],
     name: str = "codex-m",
+    split: Annotated[
+        Literal["valid", "test"], typer.Option(help="valid: label its even rows, score the odd.")
+    ] = "valid",
     workspace: Annotated[Path | None, typer.Option(help="Reuse one that was built on train.")] = None,
     seeds: int = 5,
 ) -> None:
-    """Label from a random half of valid, refit after every 20 picks, and score test."""
+    """Label from a random half of the lessons, and refit after every 20 picks."""
     files = data / name
     train = next(files.glob("train.tsv*"))
     agent = Agent.open(workspace) if workspace else Agent(graph=train, names=files / "names.tsv")
-    valid, test = (list(read_claims(files / f"{split}_labelled.tsv")) for split in ("valid", "test"))
-    chunk = Cascade(agent.knowledge, agent.settings, ignore_labels=True).examine([*valid, *test])
+    valid, test = (list(read_claims(files / f"{part}_labelled.tsv")) for part in ("valid", "test"))
+    lessons, claims = (valid, test) if split == "test" else (valid[::2], valid[1::2])
+    chunk = Cascade(agent.knowledge, agent.settings, ignore_labels=True).examine([*lessons, *claims])
     found = chunk.findings["graph"]
     relations = np.array([linked.relation.id for linked in chunk.linked])
     truth = np.array([linked.claim.label for linked in chunk.linked])
-    scored = np.arange(len(valid), len(truth))
+    scored = np.arange(len(lessons), len(truth))
 
     def seen(rows: NDArray[np.intp]) -> tuple[dict[str, Findings], list[str]]:
         return {"graph": Findings(found.log_odds[rows], found.features[rows], ())}, relations[rows].tolist()
@@ -49,7 +53,7 @@ def main(
 
     picked, random = dict.fromkeys(_PICKED, 0.0), dict.fromkeys(_RANDOM, 0.0)
     for seed in range(seeds):
-        pool = np.random.default_rng(seed).permutation(len(valid))[: len(valid) // 2]
+        pool = np.random.default_rng(seed).permutation(len(lessons))[: len(lessons) // 2]
         model, labelled = fusion.Fusion({}), np.zeros(len(pool), bool)
         for size in picked:
             while labelled.sum() < size:

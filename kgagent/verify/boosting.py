@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 def boost(settings: NDArray[np.str_], **data: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """Fit a model for each fold, on the other rows, until that fold stops gaining."""
+    """Return the arrays of one model, and under "held_out" what the folds' models said of their rows."""
     # LightGBM would spend seconds importing these for wrappers that go unused.
     unused: dict[str, Any] = dict.fromkeys(("sklearn", "pandas", "matplotlib", "dask", "pyarrow", "polars"))
     sys.modules.update(unused)
@@ -23,17 +23,18 @@ def boost(settings: NDArray[np.str_], **data: NDArray[Any]) -> dict[str, NDArray
         init_score=data["offsets"],
         params=parameters,
     )
-    trees, folds = [], []
-    for fold in range(data["folds"].max() + 1):
-        held = data["folds"] == fold
-        model = lightgbm.train(
-            parameters,
-            everything.subset(np.flatnonzero(~held).tolist()),
-            valid_sets=[everything.subset(np.flatnonzero(held).tolist())],
-        )
-        grown = [tree["tree_structure"] for tree in model.dump_model()["tree_info"]]
-        trees += grown
-        folds += [fold] * len(grown)
+    folds = data["folds"]
+    parts = [
+        (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(folds.max() + 1)
+    ]
+    trial: Any = lightgbm.cv(parameters, everything, folds=parts, return_cvbooster=True)
+    models, rounds = trial["cvbooster"].boosters, len(trial["valid binary_logloss-mean"])
+    held_out = np.zeros(len(folds))
+    for model, (_, held) in zip(models, parts, strict=True):
+        held_out[held] = model.predict(data["features"][held], raw_score=True, num_iteration=rounds)
+    if len(models) > 1:
+        model = lightgbm.train(parameters | {"num_iterations": rounds, "early_stopping_round": 0}, everything)
+    trees = [tree["tree_structure"] for tree in model.dump_model(num_iteration=rounds)["tree_info"]]
     splits = 2 ** parameters["max_depth"] - 1
     arrays: dict[str, NDArray[Any]] = {
         "columns": np.zeros((len(trees), splits), np.uint16),
@@ -42,7 +43,7 @@ def boost(settings: NDArray[np.str_], **data: NDArray[Any]) -> dict[str, NDArray
     }
     for number, tree in enumerate(trees):
         _lay_out(tree, 0, *(array[number] for array in arrays.values()))
-    return arrays | {"folds": np.array(folds, np.int32)}
+    return arrays | {"held_out": held_out}
 
 
 def _lay_out(

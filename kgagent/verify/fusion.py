@@ -27,7 +27,8 @@ _FAIR, _PICKED, _CORRECTED = range(3)
 _FEW = 10  # Labels that a step needs, of which _EACH in each class.
 _EACH = 2
 _FOR_FEATURES = 60
-_FOR_TREES = 500
+_FOR_TREES = 200
+_FOR_REDOING = 2000
 _VARIED = 5  # Lessons that hold across this many relations are applied to others too.
 _RELATIONS = 200  # The most that get terms of their own.
 _STAGES = 4
@@ -178,7 +179,7 @@ def _fit_step(
     }
     # People correct what the stages got wrong, so corrections must not outweigh the stages.
     weights = np.where(blind, 1.0, min(0.5, (_FEW + blind.sum() / 4) / max((~blind).sum(), 1)))
-    fitted, log_odds, held_out = logistic.fit(terms, truth, batch.before + batch.own, weights)
+    fitted, _, held_out = logistic.fit(terms, truth, batch.before + batch.own, weights)
     by_relation = np.column_stack([fitted["levels"], fitted["relation_slopes"]])
     step |= {
         "slopes": np.maximum(fitted["slopes"], -1.0 if blind.any() else -0.5),
@@ -188,16 +189,44 @@ def _fit_step(
         "scale": np.ones(1),
     }
     if blind.sum() >= _FOR_TREES:
-        folds = np.random.default_rng(0).permutation(len(truth)) % (5 if len(truth) < 10_000 else 3)
-        inputs = batch.for_trees(step)
-        size = {"num_leaves": int(np.clip(len(truth) // 500, 6, 24)), "learning_rate": 0.06}
-        grown = trees.fit(inputs, truth, folds, weights=weights, offsets=log_odds, **size)
-        held_out += trees.out_of_fold(grown, inputs, folds)
-        step |= prefixed("trees", grown)
+        # Trees do best when they may redo part of the linear fit, but that takes a large fair sample.
+        share = 0.5 if fair.sum() >= _FOR_REDOING else 0.0
+        redone = share * (held_out - biased @ fitted["bias"])
+        grown, gained = _boosted(batch.for_trees(step), truth, weights, held_out - redone)
+        # Where the features hold nothing more, the trees learn noise, and are heeded less.
+        change = gained - redone
+        doubt = logistic.fit({"trees": Terms(change[:, None], 0.2)}, truth, held_out + change, weights)[0]
+        heed = np.clip(1 + doubt["trees"], 0, 1)
+        held_out += heed * change
+        step |= prefixed("trees", grown) | {"heed": heed, "redone": np.array([share])}
     if blind.sum() >= _FOR_FEATURES:
         stretch = {"scale": Terms(held_out[blind, None], 0.1)}
         step["scale"] += logistic.fit(stretch, truth[blind], held_out[blind], weights[blind])[0]["scale"]
     return step, (held_out - biased @ fitted["bias"]) * step["scale"]
+
+
+def _boosted(
+    inputs: NDArray[np.float32], truth: Mask, weights: Floats, offsets: Floats
+) -> tuple[Arrays, Floats]:
+    """Grow trees on random thresholds, which overfit few labels far less than the best thresholds do.
+
+    They are not stopped early. The offsets were fitted on all folds, so what is left to learn in one
+    fold looks wrong in the others, and boosting would stop long before it stops paying.
+    """
+    return trees.fit(
+        inputs,
+        truth,
+        np.random.default_rng(0).permutation(len(truth)) % 3,
+        weights=weights,
+        offsets=offsets,
+        extra_trees=True,
+        min_data_in_leaf=5,
+        num_leaves=int(np.clip(len(truth) // 250, 12, 31)),
+        feature_fraction=0.3,
+        learning_rate=0.06,
+        num_iterations=round(12 * len(truth) ** 0.42),
+        early_stopping_round=0,
+    )
 
 
 def _apply(step: Arrays, batch: _Batch) -> Floats:
@@ -207,7 +236,8 @@ def _apply(step: Arrays, batch: _Batch) -> Floats:
     # Features mean different things in different relations, so only taught ones get their lessons.
     learned = (_standard(step, batch.features) * step["weights"]).sum(axis=1)
     if grown := section(step, "trees"):
-        learned += trees.predict(grown, batch.for_trees(step))
+        redone = step.get("redone", 0) * (log_odds + learned)
+        learned += step.get("heed", 1) * (trees.predict(grown, batch.for_trees(step)) - redone)
     return np.asarray((log_odds + learned * (batch.relations >= 0)) * step["scale"])
 
 

@@ -43,8 +43,10 @@ def fit(
     weights: Floats | None = None,
     offsets: Floats | None = None,
     **parameters: Any,
-) -> Arrays:
-    """Fit one model for each fold 0, 1, … on all other rows, stopping early on that fold.
+) -> tuple[Arrays, Floats]:
+    """Return trees, and each row's log-odds from a model that held its fold out; 0 for fold -1.
+
+    Boosting stops when the folds 0, 1, … stop gaining. With several, the trees are then grown on all rows.
 
     Args:
         folds: Each row's fold; -1 for a row that every model trains on.
@@ -55,7 +57,7 @@ def fit(
 
     try:
         with Isolated(Path(__file__).with_name("boosting.py"), "boost") as boost:
-            return boost(
+            trees = boost(
                 settings=json.dumps(_PARAMETERS | parameters),
                 features=_known(features),
                 labels=labels,
@@ -67,21 +69,13 @@ def fit(
         raise ModelError(
             f"LightGBM failed: {error}. Reinstall it; on macOS, also `brew install libomp`."
         ) from error
+    return trees, trees.pop("held_out")
 
 
 def predict(trees: Arrays, features: NDArray[np.float32]) -> Floats:
-    """Return the models' mean log-odds, shape (n,)."""
+    """Return log-odds, shape (n,)."""
     total = _sum(trees["columns"], trees["thresholds"], trees["values"], _known(features))
     return total / _models(trees)
-
-
-def out_of_fold(trees: Arrays, features: NDArray[np.float32], folds: NDArray[np.integer[Any]]) -> Floats:
-    """Return each training row's log-odds from the model that held it out; 0 for fold -1."""
-    log_odds = np.zeros(len(features))
-    for fold in range(_models(trees)):
-        own = {name: trees[name][trees["folds"] == fold] for name in ("columns", "thresholds", "values")}
-        log_odds[folds == fold] = _sum(features=_known(features[folds == fold]), **own)
-    return log_odds
 
 
 def contributions(trees: Arrays, features: NDArray[np.float32]) -> Floats:
@@ -92,7 +86,8 @@ def contributions(trees: Arrays, features: NDArray[np.float32]) -> Floats:
 
 
 def _models(trees: Arrays) -> int:
-    return int(trees["folds"].max(initial=0)) + 1
+    """Early workspaces hold a model for each fold, to be averaged."""
+    return int(trees["folds"].max(initial=0)) + 1 if "folds" in trees else 1
 
 
 def _known(features: NDArray[np.float32]) -> NDArray[np.float32]:

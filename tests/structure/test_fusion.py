@@ -39,8 +39,8 @@ def test_trees_learn_an_interaction_and_their_contributions_add_up():
     features[::7, 0] = np.nan
     labels = np.isnan(features[:, 0]) | ((features[:, 0] > 0) & (features[:, 1] > 0))
     folds = np.arange(2000) % 2
-    model = trees.fit(features, labels, folds, feature_fraction=1, num_iterations=60)
-    assert ((trees.out_of_fold(model, features, folds) > 0) == labels).mean() > 0.98
+    model, held_out = trees.fit(features, labels, folds, feature_fraction=1, num_iterations=60)
+    assert ((held_out > 0) == labels).mean() > 0.98
     shares = trees.contributions(model, features)
     assert shares.sum(axis=1) == pytest.approx(trees.predict(model, features), abs=1e-5)
     assert np.abs(shares[:, 2]).mean() < 0.05 * np.abs(shares[:, 0]).mean()
@@ -107,3 +107,19 @@ def test_a_base_rate_alone_decides_nothing():
     model = taught(*world(400, 0, (5, 5)))
     log_odds, _ = model.fuse({"graph": stage([0], np.full((1, 4), np.nan))}, ["r0"])
     assert 0.5 < sigmoid(log_odds)[0] < 0.9
+
+
+def test_a_few_hundred_labels_teach_an_interaction():
+    test = world(4000, 1, hidden=0.9)
+    assert loss(taught(*world(400, 0, hidden=0.9)), *test) < loss(Fusion({}), *test) - 0.03
+
+
+@pytest.mark.parametrize("size", [250, 2500])
+def test_many_features_that_hold_nothing_cost_little(size):
+    def noisy(size, seed):
+        findings, relations, labels = world(size, seed)
+        noise = np.random.default_rng(seed + 1).normal(size=(size, 100))
+        return {"graph": stage(findings["graph"].log_odds, noise)}, relations, labels
+
+    test = noisy(4000, 9)
+    assert loss(taught(*noisy(size, 0)), *test) < loss(Fusion({}), *test) + 0.01

@@ -31,11 +31,13 @@ if TYPE_CHECKING:
 LogOdds = NDArray[np.float64]
 
 _UNDECIDED = 2.0  # Log-odds that the default thresholds leave uncertain.
-_RESTATED = 2.3
 _FIRM = -4.6
 _SPARSE = 2  # So few facts about an entity are no ground, by themselves, for deciding one more.
 _UNCALIBRATED = Point(
     0, "no evidence", "The graph is too small to calibrate, so only its constraints can decide."
+)
+_RESTATED = Point(
+    0, "in graph", "Another fact between the two counts for little, as both may be copies of one statement."
 )
 
 
@@ -96,6 +98,8 @@ class Structure:
             )
             points[place][:0] = [check.point for check in found]
         self._obey(measured, log_odds)
+        for place in np.flatnonzero(scoring.restated(measured) & (log_odds > 0) & self.calibrated).tolist():
+            points[place].append(_RESTATED)
         if not self.calibrated:
             for place in np.flatnonzero(known).tolist():
                 points[place].append(_UNCALIBRATED)
@@ -152,9 +156,7 @@ class Structure:
             log_odds = np.zeros(len(features))
             for model, own in self._models(features):
                 log_odds[own] = scoring.score(model, measured.rows[own, 1], features[own])
-            # Stored facts between the same two entities are often copies of one statement, right or wrong.
-            restated = (setting.stored > 0) & (features[:, COLUMN["path best of length 1"]] > 0.1)
-            log_odds -= restated * 0.95 * np.maximum(log_odds - _RESTATED, 0)
+            log_odds = scoring.tempered(log_odds, measured)
         else:
             support, cases = np.moveaxis(measured.applied.counts, -1, 0)
             sure = support / (cases + 3)

@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 
 _FACTS_A_ROUND = {"fast": 3_000, "normal": 8_000, "best": 30_000}
 _SMALL = 40_000  # Below this many facts, each of them is needed as an example.
-
-
 _IN_CLAIMS, _IN_GRAPHS = 1, 2
 
 
@@ -43,19 +41,20 @@ class Lesson(NamedTuple):
     features: Floats
     kinds: Ids
 
+    def fitted(self, stored: bool) -> Arrays:
+        """Return the model that scores stored facts, or else new claims."""
+        crossed = self.features[:, COLUMN["cross-fitted"]] > 0
+        own = crossed & (self.kinds != _IN_CLAIMS) if stored else self.kinds != _IN_GRAPHS
+        return scoring.fit(self.rows[own], self.features[own], self.kinds[own] == 0, sifted=stored)
+
 
 def build(graph: Graph, effort: Effort = "normal") -> Arrays:
     """Return every model of a graph that has at least one fact."""
     arrays, lesson = study(graph, effort)
     fusion: Arrays = {}
     if lesson:
-        crossed = lesson.features[:, COLUMN["cross-fitted"]] > 0
-        parts = lesson.kinds != _IN_GRAPHS, crossed & (lesson.kinds != _IN_CLAIMS)
         with task("Calibrating"):
-            fusion, stored = in_threads(
-                lambda part: scoring.fit(lesson.rows[part], lesson.features[part], lesson.kinds[part] == 0),
-                parts,
-            )
+            fusion, stored = in_threads(lesson.fitted, (False, True))
         arrays |= prefixed("stored", stored)
     if not fusion:
         log.warning(
@@ -75,7 +74,7 @@ def study(graph: Graph, effort: Effort) -> tuple[Arrays, Lesson | None]:
         return arrays | prefixed("embedding", embedding.arrays()) | prefixed("rules", rules.arrays()), None
 
     less = graph.changed(removed=held)
-    with threadpool_limits(1), ThreadPoolExecutor(max((os.cpu_count() or 1) - 1, 1)) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(max((os.cpu_count() or 1) - 1, 1)) as pool:
         # All else runs on other threads meanwhile, as threads gain little inside one training.
         rival = pool.submit(train, graph, "fast", model="rotath")
         examiner = _Examiner(graph, words, rival.result, effort)
