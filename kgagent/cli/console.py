@@ -57,7 +57,7 @@ def summarise(summary: "Summary", seconds: float) -> None:
     if summary.left_out:
         note(f"The budget left out {count(summary.left_out, 'uncertain claim')}; see --llm-budget.")
     if summary.rivals:
-        note(f"{count(summary.rivals, 'claim')} clash with others of this batch; see their `rivals`.")
+        note(f"{count(summary.rivals, 'claim')} clash with each other; see their `rivals`.")
     if summary.resumed:
         note(f"Resumed: {count(summary.resumed, 'claim')} had been checked by an earlier run.")
     for failure in summary.failures:

@@ -1,10 +1,12 @@
 """Every stored fact as a verdict, most suspect first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
-from kgagent.claims import Claim
+from kgagent.claims import Claim, Name
 from kgagent.curate.audit_survey import survey
+from kgagent.formats.writing import name_columns
 from kgagent.report import Section
 from kgagent.verdicts import Verdict
 from kgagent.verify.batch import Run, Summary
@@ -31,12 +33,20 @@ def audited(cascade: Cascade, facts: Sequence[Claim], referee: Referee | None) -
         verdicts = [*(verdict for chunk in run for verdict in chunk), *others]
         return sorted(verdicts, key=lambda verdict: verdict.probability or 0)
 
+    facts = [_named(fact, cascade.knowledge.graph.names) for fact in facts]
     run = Run(replace(cascade, sources=None), facts.__iter__, lambda: None)
     verdicts = ranked(run)
     if referee or (cascade.sources and cascade.sources.searchable):
-        suspects = [verdict.claim for verdict in verdicts[:_READ] if verdict.verdict != "supported"]
+        doubted = takewhile(lambda verdict: verdict.verdict != "supported", verdicts[:_READ])
+        suspects = [verdict.claim for verdict in doubted]
         run = Run(cascade, suspects.__iter__, lambda: referee, named_llm=bool(referee))
         verdicts = ranked(run, verdicts[len(suspects) :])
         run.summary.count(verdicts, anew=True)
     structure = cascade.knowledge.structure
     return Audit(verdicts, run.summary, survey(structure) if structure else ())
+
+
+def _named(fact: Claim, names: Mapping[str, Name]) -> Claim:
+    """Add columns that say what the ids stand for, since nobody can judge a row of IRIs."""
+    columns = name_columns(fact, names)
+    return replace(fact, extra={**fact.extra, **columns}) if columns else fact

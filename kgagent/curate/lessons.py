@@ -30,6 +30,12 @@ def examined(cascade: Cascade, claims: Sequence[Claim]) -> Iterator[tuple[range,
             advance(len(some))
 
 
+def problems_of(chunk: Chunk) -> list[str]:
+    """Return why a stage or a claim failed. An outage also fails the claims that need it, in its words."""
+    failures = (verdict.explanation for verdict in chunk.failed.values())
+    return [problem for problem in (chunk.outage, *failures) if problem]
+
+
 def findings_of(chunk: Chunk, at: int) -> Arrays:
     """Return for one claim each stage's log-odds, followed by its features."""
     ran = {stage: found for stage, found in chunk.findings.items() if not np.isnan(found.log_odds[at])}

@@ -30,13 +30,13 @@ class Queue:
         else:
             read, self._names = desk.reader(source, layout)
             first, claims = desk.cascade(self._names), list(read())
-        self.problems: list[str] = []
-        found = {}
+        problems, found = [], {}
         for _, chunk in lessons.examined(first, claims):
-            self.problems += [verdict.explanation for verdict in chunk.failed.values()]
+            problems += lessons.problems_of(chunk)
             for at, (linked, label) in enumerate(zip(chunk.linked, chunk.labels, strict=True)):
                 if not first.knowledge.ambiguous(linked):
                     found[_key(linked.claim)] = linked, lessons.findings_of(chunk, at), bool(label)
+        self.problems = list(dict.fromkeys(problems))
         self._places = {key: place for place, key in enumerate(found)}
         self._claims = [linked.claim for linked, _, _ in found.values()]
         self._relations = [linked.relation.id for linked, _, _ in found.values()]

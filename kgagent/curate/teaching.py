@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kgagent.claims import Claim
 from kgagent.curate.desk import Desk
 from kgagent.curate.editing import Receipt
-from kgagent.curate.lessons import Lesson, examined, findings_of, fitted
+from kgagent.curate.lessons import Lesson, examined, findings_of, fitted, problems_of
 from kgagent.errors import InputError
 from kgagent.formats import Layout, Source
 from kgagent.store import tensors
@@ -51,7 +51,7 @@ def _lessons(
     doubtful: list[Doubt] = []
 
     def take(chunk: Chunk, places: Sequence[int]) -> None:
-        problems.extend(verdict.explanation for verdict in chunk.failed.values())
+        problems.extend(problems_of(chunk))
         linked = (place for at, place in enumerate(places) if at not in chunk.failed)
         for at, (place, one) in enumerate(zip(linked, chunk.linked, strict=True)):
             claim = one.claim
@@ -64,8 +64,6 @@ def _lessons(
                 found[place] = label, tensors.packed(findings_of(chunk, at))
 
     for places, chunk in examined(cascade, claims):
-        if chunk.outage and chunk.outage not in problems:
-            problems.append(chunk.outage)
         take(chunk, places)
         if referee:
             decided, wording = cascade.decide(chunk), cascade.knowledge.wording
@@ -74,4 +72,4 @@ def _lessons(
         picked, _ = referee.pick(doubtful)
         take(referee.judged([claims[place] for place in picked]), picked)
         problems += [referee.judge.stopped] if referee.judge.stopped else []
-    return list(found.values()), problems
+    return list(found.values()), list(dict.fromkeys(problems))

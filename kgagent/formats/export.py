@@ -13,7 +13,14 @@ from kgagent.claims import Claim, Name
 from kgagent.formats import ontology
 from kgagent.formats.files import RDF_KINDS, PathLike, output_kind, replacing
 from kgagent.formats.rdf import syntax
-from kgagent.formats.writing import RECORD_KINDS, as_text, dumps, record_writer, with_claim_columns
+from kgagent.formats.writing import (
+    RECORD_KINDS,
+    as_text,
+    dumps,
+    name_columns,
+    record_writer,
+    with_claim_columns,
+)
 
 FACT_KINDS = (*RECORD_KINDS, *RDF_KINDS, "cypher")
 _PREFIXES = {
@@ -55,10 +62,7 @@ def write_facts(path: PathLike, facts: Iterable[Claim], names: Mapping[str, Name
 
 
 def _record(fact: Claim, names: Mapping[str, Name]) -> dict[str, Any]:
-    record = dict(zip(("head", "relation", "tail"), fact.triple, strict=True))
-    for field, id in list(record.items()):
-        if id in names and names[id].name != id:
-            record[f"{field}_name"] = names[id].name
+    record = dict(zip(("head", "relation", "tail"), fact.triple, strict=True)) | name_columns(fact, names)
     return with_claim_columns(record | ({"id": fact.id} if fact.id else {}), fact)
 
 

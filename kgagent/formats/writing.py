@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import orjson
 
-from kgagent.claims import Claim
+from kgagent.claims import Claim, Name
 from kgagent.errors import InputError
 from kgagent.formats.delimited import guarded
 from kgagent.formats.files import PathLike, output_kind, replacing, scratch, to_stdout
@@ -50,6 +50,12 @@ def _tamed(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 2**63):
         return str(value).encode(errors="backslashreplace").decode()
     return value
+
+
+def name_columns(fact: Claim, names: Mapping[str, Name]) -> dict[str, str]:
+    """Return `head_name`, `relation_name` and `tail_name`, for those of a fact's ids that have a name."""
+    known = zip(("head_name", "relation_name", "tail_name"), map(names.get, fact.triple), strict=True)
+    return {column: name.name for column, name in known if name and name.name != name.id}
 
 
 def with_claim_columns(record: dict[str, Any], claim: Claim) -> dict[str, Any]:

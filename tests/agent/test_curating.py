@@ -18,6 +18,12 @@ def test_the_audit_puts_a_planted_error_first(agent):
     assert chances == sorted(chances)
 
 
+def test_the_audit_says_what_ids_stand_for(tmp_path):
+    (tmp_path / "names.tsv").write_text("id\tname\nQ1\tLyon\nP1\tlocated in\n")
+    audit = Agent(graph=[("Q1", "P1", "France")], names=tmp_path / "names.tsv", llm=None).audit()
+    assert audit.verdicts[0].claim.extra == {"head_name": "Lyon", "relation_name": "located in"}
+
+
 def test_the_queue_saves_each_decision_at_once(agent):
     queue = agent.review(CLAIMS)
     assert [one.claim.triple for one in queue.upcoming(3)][-1] == CLAIMS[1]
