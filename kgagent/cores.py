@@ -2,8 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from threading import Event
 from typing import TypeVar
+
+from kgagent import progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -16,7 +20,27 @@ def cores() -> int:
     return max(1, min(present, int(limit) if limit.isdecimal() else 16))
 
 
+@contextmanager
+def threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Yield a pool whose work stops at its next step of progress once the block is left, as on Ctrl-C."""
+    left = Event()
+
+    def advance(steps: int) -> None:
+        if left.is_set():
+            raise CancelledError
+
+    def listen() -> None:
+        progress.listener.set(lambda title, total: nullcontext(advance))
+
+    pool = ThreadPoolExecutor(count, initializer=listen)
+    try:
+        yield pool
+    finally:
+        left.set()
+        pool.shutdown(cancel_futures=True)
+
+
 def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
     """Yield results in order. Few threads, since each may hold arrays as long as the vocabulary."""
-    with ThreadPoolExecutor(min(cores(), 8)) as pool:
+    with threads(min(cores(), 8)) as pool:
         yield from pool.map(work, jobs)

@@ -4,8 +4,9 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from kgagent import Agent, WorkspaceError
+from kgagent import Agent, WorkspaceError, progress
+from kgagent.cores import threads
 from kgagent.curate.history import facts_at
 from kgagent.store import schema
 from kgagent.store import workspace as store
@@ -204,3 +206,19 @@ def test_init_deletes_nothing_that_it_did_not_make(tmp_path):
         with pytest.raises(WorkspaceError):
             attempt(tmp_path)
     assert (tmp_path / "documents/notes.txt").exists() and not (tmp_path / store.DATABASE).read_bytes()
+
+
+def test_an_interrupt_stops_the_other_threads_at_their_next_step():
+    started = threading.Event()
+
+    def endless():
+        with progress.task("Training") as advance:
+            while True:
+                started.set()
+                advance(1)
+
+    with pytest.raises(KeyboardInterrupt), threads(1) as pool:
+        running, waiting = pool.submit(endless), pool.submit(endless)
+        started.wait()
+        raise KeyboardInterrupt
+    assert isinstance(running.exception(), CancelledError) and waiting.cancelled()

@@ -5,15 +5,13 @@ their corruptions, just as they will measure claims. Trees learn to tell the two
 """
 
 import logging
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kgagent.cores import in_threads
+from kgagent.cores import cores, in_threads, threads
 from kgagent.embeddings import Embedding, train
 from kgagent.graph.arrays import Arrays, patched, prefixed
 from kgagent.graph.index import Graph, Ids
@@ -30,6 +28,7 @@ from kgagent.verify.structure.signals import COLUMN, Gauge
 log = logging.getLogger(__name__)
 
 _FACTS_A_ROUND = {"fast": 3_000, "normal": 8_000, "best": 30_000}
+_FACTS_AT_ONCE = 10_000_000  # Each helping thread holds a copy of the graph, and its models.
 _SMALL = 40_000  # Below this many facts, each of them is needed as an example.
 _IN_CLAIMS, _IN_GRAPHS = 1, 2
 
@@ -74,22 +73,28 @@ def study(graph: Graph, effort: Effort) -> tuple[Arrays, Lesson | None]:
         return arrays | prefixed("embedding", embedding.arrays()) | prefixed("rules", rules.arrays()), None
 
     less = graph.changed(removed=held)
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(max((os.cpu_count() or 1) - 1, 1)) as pool:
+    helpers = max(min(cores() - 1, _FACTS_AT_ONCE // len(graph)), 1)
+    with threadpool_limits(1, "blas"), threads(helpers) as pool:
         # All else runs on other threads meanwhile, as threads gain little inside one training.
         rival = pool.submit(train, graph, "fast", model="rotath")
         examiner = _Examiner(graph, words, rival.result, effort)
-        folds = pool.map(examiner.fold, range(FOLDS))
+        folds = [pool.submit(examiner.fold, fold) for fold in range(FOLDS)]
         embedding, rules = train(less, effort), mine(less, effort)
         lessons = [examiner.lesson(less, held, embedding, rules, crossed=False)]
         arrays |= prefixed("blend", fit_blend(less, held, embedding, rules, effort))
         whole = embedding.arrays()
         patched(whole, embedding.update(graph, held))
         arrays |= prefixed("embedding", whole) | prefixed("rules", mine(graph, effort).arrays())
+        del less, embedding
         with task("Cross-fitting", FOLDS) as advance:
-            for fold, (small, more) in enumerate(folds):
+            done = {}
+            # From the last, so that this thread takes over those that no other has started.
+            for fold in reversed(range(FOLDS)):
+                done[fold] = examiner.fold(fold) if folds[fold].cancel() else folds[fold].result()
                 advance(1)
-                arrays |= prefixed(f"fold{fold}", small.arrays())
-                lessons += more
+    for fold, (small, more) in sorted(done.items()):
+        arrays |= prefixed(f"fold{fold}", small.arrays())
+        lessons += more
     return arrays, Lesson(*map(np.concatenate, zip(*lessons, strict=True)))
 
 
