@@ -1,5 +1,6 @@
 """An open workspace: its settings, documents, LLM and latest version, and the one way to write to it."""
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -53,7 +54,9 @@ class Desk:
             return known
 
     def close(self) -> None:
-        self._known = None  # It holds the model file open.
+        self._known = None
+        if os.name == "nt":  # A mapped model file cannot be moved there, and cycles keep it mapped.
+            gc.collect()
         self.workspace.close()
         self.sources.close()
 

@@ -5,7 +5,7 @@ Each class has a packed part, which a checkpoint stores, and a plain one for wha
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 from zlib import crc32
@@ -96,7 +96,7 @@ class Lexicon(Mapping[str, int]):
 
 
 class Catalogue(Mapping[str, Value]):
-    """Records by key. A `later` one takes the place of a packed one.
+    """Records, which are never empty, by key. A `later` one takes the place of a packed one.
 
     Args:
         unpack: Makes a record of its key and of what was packed for it as JSON.
@@ -111,6 +111,7 @@ class Catalogue(Mapping[str, Value]):
         self._unpack, self.arrays, self.later = unpack, arrays or {}, later or {}
         self.packed = Lexicon(section(self.arrays, "keys"))
         self._records = Strings(section(self.arrays, "records"))
+        self._unpacked = lru_cache(maxsize=1 << 16)(self._read)
 
     @staticmethod
     def pack(keys: Iterable[str], records: Iterable[object]) -> Arrays:
@@ -122,10 +123,11 @@ class Catalogue(Mapping[str, Value]):
         return Catalogue(self._unpack, self.arrays, {**self.later, **records})
 
     def get(self, key: str, default: Any = None) -> Any:
-        if key in self.later:
-            return self.later[key]
+        return self.later.get(key) or self._unpacked(key) or default
+
+    def _read(self, key: str) -> Value | None:
         number = self.packed.get(key)
-        return default if number is None else self._unpack(key, orjson.loads(self._records[number]))
+        return None if number is None else self._unpack(key, orjson.loads(self._records[number]))
 
     def __getitem__(self, key: str) -> Value:
         record: Value | None = self.get(key)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kgagent.compiled import compiled
+from kgagent.compiled import compiled, vectorised
 from kgagent.cores import in_threads
 from kgagent.embeddings import Embedding
 from kgagent.graph.arrays import Arrays
@@ -193,12 +193,14 @@ def _nearness(edges: Edges, start: int, targets: NDArray[np.int64]) -> Floats:
     return found
 
 
-@compiled
+@vectorised
 def _cosine(vectors: Floats, one: int, other: int) -> float:
-    if max(one, other) >= len(vectors):
-        return 0.0
-    a, b = vectors[one], vectors[other]
-    return float(np.dot(a, b) / np.sqrt(np.dot(a, a) * np.dot(b, b) + 1e-12))
+    """A loop, since `np.dot` in compiled code would load SciPy."""
+    both = first = second = np.float32(0)
+    for k in range(vectors.shape[1] if max(one, other) < len(vectors) else 0):
+        a, b = vectors[one, k], vectors[other, k]
+        both, first, second = both + a * b, first + a * a, second + b * b
+    return float(both / np.sqrt(first * second + 1e-12))
 
 
 @compiled

@@ -238,8 +238,9 @@ class Checker:
 
     def _mistyped(self, claim: Linked, side: int, usual: str) -> Check | None:
         entity = claim.tail if side else claim.head
-        _, types = self._types(2 * claim.row[1] + side)
-        if not entity.types or any(types[type] > 1 for type in entity.types):
+        if not entity.types or any(
+            self._types(2 * claim.row[1] + side)[1][type] > 1 for type in entity.types
+        ):
             return None
         (typed, types), relation = self._others_types(claim, side), quoted(claim.relation)
         if typed < FEW or types[usual] < USUAL * typed or any(types[type] for type in entity.types):
