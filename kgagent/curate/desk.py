@@ -1,6 +1,5 @@
 """An open workspace: its settings, documents, LLM and latest version, and the one way to write to it."""
 
-import gc
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -54,9 +53,7 @@ class Desk:
             return known
 
     def close(self) -> None:
-        self._known = None
-        if os.name == "nt":  # A mapped model file cannot be moved there, and cycles keep it mapped.
-            gc.collect()
+        self._known = None  # It holds the model file open.
         self.workspace.close()
         self.sources.close()
 

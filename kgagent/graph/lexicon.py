@@ -5,7 +5,7 @@ Each class has a packed part, which a checkpoint stores, and a plain one for wha
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 from zlib import crc32
@@ -14,6 +14,7 @@ import numpy as np
 import orjson
 
 from kgagent.graph.arrays import Arrays, prefixed, section
+from kgagent.memo import memo
 
 Value = TypeVar("Value")
 
@@ -111,7 +112,7 @@ class Catalogue(Mapping[str, Value]):
         self._unpack, self.arrays, self.later = unpack, arrays or {}, later or {}
         self.packed = Lexicon(section(self.arrays, "keys"))
         self._records = Strings(section(self.arrays, "records"))
-        self._unpacked = lru_cache(maxsize=1 << 16)(self._read)
+        self._unpacked = memo(self._read, 1 << 16)
 
     @staticmethod
     def pack(keys: Iterable[str], records: Iterable[object]) -> Arrays:

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from kgagent.graph.index import Graph
 from kgagent.graph.lexicon import Catalogue
 from kgagent.graph.names import cased, normalised, qualified, readable, relation_words
 from kgagent.literals import canonical
+from kgagent.memo import memo
 
 _Index = dict[str, tuple[str, ...]]
 _ROLE_SAMPLE = 200
@@ -34,9 +35,9 @@ class Linker:
     def __init__(self, graph: Graph, earlier: "Linker | None" = None) -> None:
         """Take over the index of an `earlier` linker, if the graph only added entities to its graph."""
         self._graph = graph
-        self.entity = lru_cache(maxsize=1 << 16)(self._entity)
-        self.relation = lru_cache(maxsize=1 << 12)(self._relation)
-        self.settled = lru_cache(maxsize=1 << 12)(self._settled)
+        self.entity = memo(self._entity, 1 << 16)
+        self.relation = memo(self._relation, 1 << 12)
+        self.settled = memo(self._settled, 1 << 12)
         self._stored = Catalogue(lambda key, ids: tuple(ids), section(graph.lookup, "ids"))
         if earlier and "_later" in vars(earlier) and earlier._graph.names is graph.names:
             known = list(earlier._graph.entities.later)

@@ -1,7 +1,7 @@
 """Putting a rule or constraint that someone suggested to the graph: it holds, fails, or cannot be tested."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from kgagent.claims import Declaration
 from kgagent.graph.constraints import BACKING, Constraints
 from kgagent.graph.index import Graph
 from kgagent.graph.names import normalised
+from kgagent.memo import memo
 from kgagent.rules import constants, paths
 from kgagent.rules.mining import PLANS, Miner
 from kgagent.rules.model import Rules
@@ -33,7 +34,7 @@ class Trial:
     def __init__(self, graph: Graph, rules: Rules) -> None:
         self._graph, self._rules = graph, rules
         self._constraints = Constraints(graph)
-        self._role = cache(self._find_role)
+        self._role = memo(self._find_role)
 
     @cached_property
     def miner(self) -> Miner:

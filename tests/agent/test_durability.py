@@ -1,3 +1,4 @@
+import gc
 import random
 import shutil
 import sqlite3
@@ -6,6 +7,7 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
@@ -222,3 +224,20 @@ def test_an_interrupt_stops_the_other_threads_at_their_next_step():
         started.wait()
         raise KeyboardInterrupt
     assert isinstance(running.exception(), CancelledError) and waiting.cancelled()
+
+
+def test_an_old_versions_models_are_freed_without_the_collector(agent):
+    dated = {"head": "Lyon", "relation": "continent", "tail": "Europe", "valid_from": "1990"}
+    agent.accept([dated])
+    gc.disable()
+    try:
+        agent.verify([dated, ("Lyonn", "borders", "Spain"), ("Albert Einstein", "born in", "Vienna")])
+        agent.predict("Lyon", "continent")
+        old = [
+            weakref.ref(agent.knowledge.graph),
+            weakref.ref(agent.knowledge.snapshot.models["embedding.entities"]),
+        ]
+        agent.accept([("Metz", "located in", "France")])
+        assert [one() is None for one in old] == [True, True]
+    finally:
+        gc.enable()

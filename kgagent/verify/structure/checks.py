@@ -13,6 +13,7 @@ from kgagent.claims import Name
 from kgagent.graph.constraints import BACKING, USUAL, Constraints, Setting, Shape
 from kgagent.graph.index import Ids, Row
 from kgagent.graph.names import normalised, relation_words
+from kgagent.memo import memo
 from kgagent.spans import ALWAYS, Span
 from kgagent.verdicts import Conflict, RulePath
 from kgagent.verify.findings import Linked, Point
@@ -46,8 +47,8 @@ class Check(NamedTuple):
 class Checker:
     def __init__(self, constraints: Constraints, voice: Voice) -> None:
         self._constraints, self._voice, self._graph = constraints, voice, voice.graph
-        self._usual_type = lru_cache(maxsize=None)(self._find_usual_type)
-        self._types = lru_cache(maxsize=None)(self._count_types)
+        self._usual_type = memo(self._find_usual_type)
+        self._types = memo(self._count_types)
 
     def checks(
         self, claims: Sequence[Linked], rows: Ids, setting: Setting, shape: Shape

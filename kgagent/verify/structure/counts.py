@@ -1,11 +1,10 @@
 """Plain counts that a reader can check, for a claim that no rule or vote explains."""
 
-from functools import cache
-
 import numpy as np
 
 from kgagent.claims import Triple
 from kgagent.graph.constraints import Constraints
+from kgagent.memo import memo
 from kgagent.verdicts import RulePath
 from kgagent.verify.findings import Point
 from kgagent.verify.structure.reasons import Narrator
@@ -26,7 +25,7 @@ class Counts:
             voice,
             voice.graph,
         )
-        self._close_pairs = cache(self._sample_pairs)
+        self._close_pairs = memo(self._sample_pairs)
 
     def point(self, measured: Measured, place: int, side: int) -> Point:
         """Return the most telling count for one side of a row, or a point with no evidence."""

@@ -5,7 +5,7 @@ Each basis gives a robust straight-line fit, and those with the tightest errors 
 
 import math
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgagent.graph.index import Graph, Row
+from kgagent.memo import memo
 from kgagent.verify.structure.columns import Column
 from kgagent.verify.structure.peers import Words, nearest
 
@@ -56,10 +57,10 @@ class _Line(NamedTuple):
 class Expectations:
     def __init__(self, graph: Graph, words: Words, column: Callable[[int], Column | None]) -> None:
         self._graph, self._words, self._column = graph, words, column
-        self._by_head = lru_cache(maxsize=None)(self._group)
-        self._cases = lru_cache(maxsize=1 << 12)(self._gather)
-        self._line = lru_cache(maxsize=1 << 16)(self._fit)
-        self._peers = lru_cache(maxsize=1 << 14)(self._find_peers)
+        self._by_head = memo(self._group)
+        self._cases = memo(self._gather, 1 << 12)
+        self._line = memo(self._fit, 1 << 16)
+        self._peers = memo(self._find_peers, 1 << 14)
 
     def guesses(self, row: Row, types: tuple[str, ...]) -> list[Guess]:
         """Return the few best guesses at a row's tail, then the one from all values; none if they are few.

@@ -1,7 +1,6 @@
 """Why the learned score is what it is: the best rule, vote or statistic on each side, in words."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from kgagent.claims import Triple
 from kgagent.graph.index import Ids
+from kgagent.memo import memo
 from kgagent.rules import Rule, Rules
 from kgagent.verdicts import Reason, RulePath
 from kgagent.verify.findings import Point
@@ -22,7 +22,7 @@ MOSTLY_ONE = 0.65
 class Narrator:
     def __init__(self, rules: Rules, voice: Voice) -> None:
         self._rules, self._voice, self._graph = rules, voice, voice.graph
-        self._rule = lru_cache(maxsize=1 << 17)(self._written)
+        self._rule = memo(self._written, 1 << 17)
 
     def points(
         self, rows: Ids, measured: Measured, log_odds: NDArray[np.float64], checked: NDArray[np.bool_]

@@ -1,12 +1,12 @@
 """Stored facts in words."""
 
 import re
-from functools import lru_cache
 
 from kgagent.claims import Triple
 from kgagent.graph.index import Graph
 from kgagent.graph.names import relation_words
 from kgagent.graph.wording import Wording, plural
+from kgagent.memo import memo
 
 _LONGEST = 80
 _POSSESSED = re.compile(r"the (.+) of \0 is (.+)")
@@ -20,10 +20,10 @@ class Voice:
 
     def __init__(self, graph: Graph, wording: Wording) -> None:
         self.graph, self.wording = graph, wording
-        self.entity = lru_cache(maxsize=1 << 17)(self._entity)
-        self.relation = lru_cache(maxsize=None)(self._relation)
-        self.pieces = lru_cache(maxsize=1 << 16)(self._pieces)
-        self.predicate = lru_cache(maxsize=1 << 16)(self._predicate)
+        self.entity = memo(self._entity, 1 << 17)
+        self.relation = memo(self._relation)
+        self.pieces = memo(self._pieces, 1 << 16)
+        self.predicate = memo(self._predicate, 1 << 16)
 
     def fact(self, head: int, relation: int, tail: int) -> tuple[str, Triple]:
         """Return a stored row as a clause, and as evidence."""

@@ -1,13 +1,13 @@
 """Orders in an entity's life that the graph's dates show, such as born before married."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from kgagent.graph.constraints import USUAL
 from kgagent.graph.index import Row
+from kgagent.memo import memo
 from kgagent.verify.structure.checks import backed, odds
 from kgagent.verify.timing.timeline import Floats, Numbers, Timeline
 
@@ -80,9 +80,9 @@ class Orders:
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
-        self._extremes = lru_cache(maxsize=None)(self._find_extremes)
-        self._order = lru_cache(maxsize=None)(self._count)
-        self._life = lru_cache(maxsize=1 << 16)(self._find_life)
+        self._extremes = memo(self._find_extremes)
+        self._order = memo(self._count)
+        self._life = memo(self._find_life, 1 << 16)
 
     def breaches(self, row: Row, start: Bounds, end: Bounds) -> Iterator[Breach]:
         """Yield the orders that a claim breaks on any reading of the dates."""
