@@ -333,8 +333,10 @@ class Agent:
     def export(self, path: PathLike, *, at: int | None = None) -> None:
         """Write a version's facts with their provenance, as a table or RDF by the extension."""
         at = self.version if at is None else at
-        names = self._desk.workspace.names(self._desk.workspace.lineage(at))
-        formats.write_facts(path, history.with_provenance(self._desk.workspace, at), names)
+        workspace = self._desk.workspace
+        lineage = workspace.lineage(at)
+        declared = [one for one, holds in workspace.declarations(lineage).items() if holds]
+        formats.write_facts(path, history.with_provenance(workspace, at), workspace.names(lineage), declared)
 
     def name(self, id: str) -> Name:
         """Return what the graph calls an entity or relation."""

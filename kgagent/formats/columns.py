@@ -215,6 +215,10 @@ def iso_date(text: str | None, day_first: bool | None = None) -> str | None:
     if day_first is None and literals.date(text, day_first=True):
         raise InputError(f"{text!r} could be either of two dates. Pass --day-first or --month-first.")
     text = text[:80].removesuffix(".0")  # As pandas writes years, in a column with gaps.
+    if re.fullmatch(r"\d{5}(\.\d+)?", text):
+        raise InputError(
+            f"{text!r} looks like a spreadsheet's day number. Format the column as dates, and save."
+        )
     Span.parse(text, None)
     return re.sub(r"(?:^|-)[#Xx?-]*$", "", text) or None
 

@@ -1,15 +1,16 @@
 """Facts, written for other tools: tables, RDF and Cypher."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
 import pyoxigraph as ox
 
 from kgagent import literals
-from kgagent.claims import Claim, Name
+from kgagent.claims import Claim, Declaration, Name
 from kgagent.formats import ontology
 from kgagent.formats.files import RDF_KINDS, PathLike, output_kind, replacing
 from kgagent.formats.rdf import syntax
@@ -26,6 +27,7 @@ FACT_KINDS = (*RECORD_KINDS, *RDF_KINDS, "cypher")
 _PREFIXES = {
     "rdf": ontology.RDF,
     "rdfs": ontology.RDFS,
+    "owl": ontology.OWL,
     "skos": ontology.SKOS,
     "xsd": ontology.XSD,
     "id": ontology.MINTED_ID,
@@ -44,10 +46,16 @@ _DATATYPES = {
 _RELATED = "RELATED_TO"
 
 
-def write_facts(path: PathLike, facts: Iterable[Claim], names: Mapping[str, Name]) -> None:
+def write_facts(
+    path: PathLike,
+    facts: Iterable[Claim],
+    names: Mapping[str, Name],
+    declarations: Iterable[Declaration] = (),
+) -> None:
     """Write facts with their dates, and the provenance in their `extra`, in the format of the extension.
 
     Tables have a column for each; RDF has an `rdf:Statement`; Cypher has properties on the relationship.
+    RDF also has the declarations that OWL and RDFS have a term for.
     """
     kind = "jsonl" if path == "-" else output_kind(path, FACT_KINDS)
     if kind in RECORD_KINDS:
@@ -58,7 +66,9 @@ def write_facts(path: PathLike, facts: Iterable[Claim], names: Mapping[str, Name
         if kind == "cypher":
             stream.writelines(f"{line};\n".encode() for line in _cypher(facts, names))
         else:
-            ox.serialize(_triples(facts, names), stream, syntax(kind), prefixes=_PREFIXES)
+            facts = list(facts)
+            triples = chain(_declared(declarations, facts, names), _triples(facts, names))
+            ox.serialize(triples, stream, syntax(kind), prefixes=_PREFIXES)
 
 
 def _record(fact: Claim, names: Mapping[str, Name]) -> dict[str, Any]:
@@ -92,8 +102,25 @@ def rdf_literal(text: str) -> ox.Literal:
     return ox.Literal(text)
 
 
-def _triples(facts: Iterable[Claim], names: Mapping[str, Name]) -> Iterator[ox.Triple]:
-    facts = list(facts)
+def _declared(
+    declarations: Iterable[Declaration], facts: Sequence[Claim], names: Mapping[str, Name]
+) -> Iterator[ox.Triple]:
+    terms = {kind: term for term, kind in (ontology.TRAITS | ontology.BOUNDS).items()}
+    # A declaration knows its type by name.
+    classes = {
+        names[fact.tail].name if fact.tail in names else ontology.local_name(fact.tail): fact.tail
+        for fact in facts
+        if fact.relation == ontology.TYPE
+    }
+    for relation, kind, value in declarations:
+        if kind in terms:
+            property, term = (
+                (terms[kind], classes.get(value, value)) if value else (ontology.TYPE, terms[kind])
+            )
+            yield ox.Triple(rdf_node(relation), ox.NamedNode(property), rdf_node(term))
+
+
+def _triples(facts: Sequence[Claim], names: Mapping[str, Name]) -> Iterator[ox.Triple]:
     entities = {fact.head for fact in facts}
     mentioned: dict[str, None] = {}
     for number, fact in enumerate(facts, 1):

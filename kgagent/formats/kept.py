@@ -40,15 +40,13 @@ def write_kept(source: Any, layout: Layout, keep: Sequence[int], path: PathLike)
         keep: One flag for each claim that `read_claims` gave.
     """
     check_kept_path(source, path)
-    count, annotated = 0, False
-    for claim in read_claims(source, layout):
-        count += 1
-        annotated = annotated or bool(claim.extra or claim.valid_from or claim.valid_to)
+    count = sum(1 for _ in read_claims(source, layout))
     if count != len(keep):
         raise InputError(f"{path}: not written, as the input changed while it was checked. Run again.")
     file = File.at(source, layout) if _same_shape(source, path) else None
     # In RDF that we exported, a fact's dates and provenance are further statements, which must go with it.
-    if file is None or (file.kind in RDF_KINDS and annotated):
+    annotated = (claim.extra or claim.valid_from or claim.valid_to for claim in read_claims(source, layout))
+    if file is None or (file.kind in RDF_KINDS and any(annotated)):
         write_facts(path, compress(read_claims(source, layout), keep), read_source_names(source, layout))
         return
     with replacing(path) as stream:

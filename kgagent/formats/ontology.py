@@ -32,15 +32,17 @@ _NAMING = {
 }
 # These are facts that can be wrong, and also name what has no label.
 _NAME_FACTS = {"http://xmlns.com/foaf/0.1/name", *(site + "name" for site in _SCHEMA_ORG)}
-_TRAITS: dict[str, Any] = {
+TRAITS: dict[str, Any] = {
     OWL + "FunctionalProperty": "single-valued",
     OWL + "InverseFunctionalProperty": "single-headed",
     OWL + "SymmetricProperty": "symmetric",
     OWL + "AsymmetricProperty": "asymmetric",
     OWL + "IrreflexiveProperty": "irreflexive",
 }
-_BOUNDS: dict[str, Any] = {RDFS + "domain": "domain", RDFS + "range": "range"}
+BOUNDS: dict[str, Any] = {RDFS + "domain": "domain", RDFS + "range": "range"}
 _VOCABULARY = (RDF, RDFS, OWL, XSD)
+# These say something that can be wrong. The rest of OWL builds the schema.
+_OWL_FACTS = {OWL + name for name in ("sameAs", "differentFrom", "equivalentClass", "equivalentProperty")}
 
 
 class Schema:
@@ -56,14 +58,14 @@ class Schema:
         if relation in _NAMING or relation in _NAME_FACTS:
             if tail:
                 self._said[head][_NAMING.get(relation, "name")].append((language, tail))
-        elif relation == TYPE and tail in _TRAITS:
-            self._declared.append(Declaration(head, _TRAITS[tail]))
+        elif relation == TYPE and tail in TRAITS:
+            self._declared.append(Declaration(head, TRAITS[tail]))
         elif tail.startswith((*_VOCABULARY, "_:")):
             return  # Everything is an owl:Thing, and a datatype or a union of classes is no entity's type.
         elif relation == TYPE:
             self._said[head]["type"].append(("", tail))
-        elif relation in _BOUNDS:
-            self._declared.append(Declaration(head, _BOUNDS[relation], tail))
+        elif relation in BOUNDS:
+            self._declared.append(Declaration(head, BOUNDS[relation], tail))
         elif relation in (RDFS + "subClassOf", OWL + "equivalentClass"):
             self._parents[head].append(tail)
             if relation == OWL + "equivalentClass":
@@ -98,8 +100,13 @@ class Schema:
     def _name(self, id: str) -> str:
         said = self._said.get(id, {})
         labels = _texts(said.get("label") or said.get("name", ()))
-        local = unquote(re.split(r"[/#]", id.rstrip("/#"))[-1]).replace("_", " ") if ":/" in id else id
-        return labels[0] if labels else local.strip() or id
+        return labels[0] if labels else local_name(id)
+
+
+def local_name(id: str) -> str:
+    """Return what a term with no label is called."""
+    local = unquote(re.split(r"[/#]", id.rstrip("/#"))[-1]).replace("_", " ") if ":/" in id else id
+    return local.strip() or id
 
 
 def _texts(tagged: Iterable[tuple[str, str]]) -> list[str]:
@@ -110,4 +117,6 @@ def _texts(tagged: Iterable[tuple[str, str]]) -> list[str]:
 def is_schema(triple: Triple) -> bool:
     """Whether a statement names or declares something, and so is no fact."""
     _, relation, tail = triple
-    return relation in _NAMING or relation in _BOUNDS or (relation == TYPE and tail.startswith(_VOCABULARY))
+    if relation.startswith(OWL):
+        return relation not in _OWL_FACTS
+    return relation in _NAMING or relation in BOUNDS or (relation == TYPE and tail.startswith(_VOCABULARY))

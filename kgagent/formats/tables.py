@@ -112,12 +112,18 @@ def _by_position(table: Table, layout: Layout, fields: dict[str, int]) -> Column
 
 
 def _might_be_header(rows: list[list[str]]) -> bool:
-    """Whether the first row alone has one of a header's words in its usual place, or two anywhere."""
+    """Whether the first row alone has one of a header's words in its usual place, or two anywhere.
+
+    So may an edge list that lacks a column, such as `source, target, weight`.
+    """
     odd = {
         at: folded(cell) for at, cell in enumerate(rows[0][:3]) if sum(row[at] == cell for row in rows) == 1
     }
     anywhere = sum(word in words for word in odd.values() for words in _GIVEAWAYS)
-    return anywhere > 1 or any(word in _GIVEAWAYS[at] for at, word in odd.items())
+    edges = {*odd.values()} & {":startid", ":endid"} or {"head", "tail"} <= find_fields(
+        [*odd.values()], {}
+    ).keys()
+    return bool(edges) or anywhere > 1 or any(word in _GIVEAWAYS[at] for at, word in odd.items())
 
 
 def _mostly(test: Callable[[str], bool], cells: Iterable[str]) -> bool:
@@ -144,7 +150,11 @@ def _table(name: str, rows: Iterator[Row], layout: Layout) -> Table:
     if at is None and layout.header and sample:
         at = next((at for at, row in enumerate(sample) if _filled(row) >= width), 0)
     if at is None:
-        sample = [row for row in sample if _filled(row) >= width or not row.raw.startswith("#")]
+
+        def is_data(row: Row) -> bool:
+            return not row.raw.startswith("#") or _filled(row) >= width
+
+        sample, rows = [*filter(is_data, sample)], filter(is_data, rows)
         first = next((at for at, row in enumerate(sample) if _filled(row) > 1), 0)
         # With no header to mark its end, a title is told from a short row by the blank line after it.
         if first and sample[first].line > sample[first - 1].line + 1:

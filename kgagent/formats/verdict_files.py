@@ -1,7 +1,7 @@
 """Verdicts as records, and files of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -153,15 +153,20 @@ def _verdict(record: dict[str, Any], place: str, layout: Layout) -> Verdict:
         claim = _claim(record, explanation if outcome == "error" else None, layout)
         probability = None
         if outcome != "error":
-            probability = float(text_of(record["probability"]).replace(",", "."))
-            if not 0 <= probability <= 1:
-                raise InputError(f"{probability} is no probability. Write one from 0 to 1.")
+            probability = _probability(text_of(record["probability"]))
         reason = text_of(record["reason"])
         return _about(claim, outcome, probability, reason, explanation, *map(nested, _FIELDS[8:]))
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError(f"{place}: not a whole verdict. Delete the row, or run verify again.") from None
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (probability := float(text.replace(",", "."))) <= 1:
+            return probability
+    raise InputError(f"{text[:40]!r} is no probability. Write one from 0 to 1.")
 
 
 def _about(claim: Claim, *values: Any) -> Verdict:

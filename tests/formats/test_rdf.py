@@ -97,3 +97,9 @@ def test_long_text_outside_ascii_survives(saved):
 def test_what_an_n3_formula_quotes_is_no_fact(saved):
     graph = read_graph(saved("g.n3", PREFIXES + ":a :says { :moon :madeOf :cheese } ."))
     assert [fact.relation for fact in graph.facts] == [E + "says"]
+
+
+def test_owl_s_axioms_are_no_facts_but_sameness_is(saved):
+    prefixes = "@prefix : <http://e.org/> . @prefix owl: <http://www.w3.org/2002/07/owl#> ."
+    path = saved("g.ttl", f"{prefixes} :A owl:disjointWith :B . :p owl:inverseOf :q . :a owl:sameAs :b .")
+    assert [fact.head for fact in read_graph(path).facts] == ["http://e.org/a"]

@@ -246,3 +246,18 @@ def test_a_pipe_can_be_read_twice_and_loads_nothing_heavy():
         [sys.executable, "-c", program], input=gzip.compress(CLEAN.encode()), capture_output=True
     )
     assert (done.stdout, done.stderr) == (b"head,relation,tail\nNA,null,007\n", b"")
+
+
+@pytest.mark.parametrize("header", ["source,target,weight", ":START_ID,:TYPE,since:int"])
+def test_the_header_of_an_edge_list_that_lacks_a_column_is_not_a_claim(saved, header):
+    with pytest.raises(InputError, match="a header"):
+        read_claims(saved("c.csv", f"{header}\na,b,1\nb,c,2\n"))
+
+
+def test_a_comment_is_one_wherever_it_stands(saved):
+    assert len([*read_claims(saved("c.tsv", "# first\n" + "a\tr\tb\n" * 500 + "# last\n"))]) == 500
+
+
+def test_a_day_number_is_named_as_one(saved):
+    (claim,) = read_claims(saved("c.csv", "head,relation,tail,valid_from\na,r,b,44183\n"))
+    assert "spreadsheet" in claim.problem

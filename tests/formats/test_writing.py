@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kgagent.claims import Claim, Name
+from kgagent.claims import Claim, Declaration, Name
 from kgagent.errors import InputError
 from kgagent.formats import (
     Layout,
@@ -141,7 +141,7 @@ def test_verdicts_that_a_spreadsheet_saved_again(saved):
     (verdict,) = read_verdicts(saved("v.csv", header + "a;r;b;Refuted;0,05;reversed;31.01.2024\n"))
     assert verdict == Verdict(Claim("a", "r", "b", valid_from="2024-01-31"), "refuted", 0.05, "reversed", "")
     assert is_verdict_file(saved("v.csv", "head,relation,tail,verdict\na,r,b,refuted\n"))
-    with pytest.raises(InputError, match=":2: nan is no probability"):
+    with pytest.raises(InputError, match=":2: 'NaN' is no probability"):
         list(read_verdicts(saved("v.csv", header + "a;r;b;refuted;NaN;reversed;\n")))
 
 
@@ -205,6 +205,15 @@ def test_exported_facts_are_read_back_with_dates_and_provenance(tmp_path, kind):
         if kind in RDF_KINDS
         else graph.facts[0].extra["head_name"] == "Curie"
     )
+
+
+def test_declarations_survive_an_export_to_rdf(demo_files, tmp_path):
+    graph = read_graph(demo_files / "graph.ttl")
+    declared = [*graph.declarations, Declaration("works at", "range", "big firm")]
+    write_facts(tmp_path / "g.ttl", graph.facts, {name.id: name for name in graph.names}, declared)
+    again = read_graph(tmp_path / "g.ttl")
+    assert (again.declarations, again.facts) == (declared, graph.facts)
+    assert "rdfs:domain <https://example.org/Person>" in (tmp_path / "g.ttl").read_text("utf-8")
 
 
 WORDS = st.text("aé1 ,;\t\n\"'=-\\<>&#%:/.", min_size=1, max_size=8).map(str.strip).filter(bool)
