@@ -9,7 +9,7 @@ from kgagent.rules.walks import Floats
 
 SLOTS = 1 << 15  # The memory cap: bodies met after three quarters are taken are dropped.
 FANOUT = 6, 24  # Edges followed for each label at the first hop and at the second.
-WORK = 20_000  # Edges followed for one pair.
+WORK = 20_000  # Edges followed for one pair; fewer in a small graph, which would be walked over and over.
 
 
 @compiled
@@ -30,7 +30,7 @@ def _note(found: Longs, mass: Floats, pair: int, body: tuple[int, int, int], cha
 @compiled
 def _connect(edges: Edges, pairs: Ids, longest: int, found: Longs, mass: Floats) -> None:
     offsets, labels, neighbours = edges
-    widest = 0
+    widest, budget = 0, min(WORK, len(labels) // 3)
     for pair in range(len(pairs)):
         widest = max(widest, offsets[pairs[pair, 1] + 1] - offsets[pairs[pair, 1]])
     # For each neighbour of the tail, a chain of the tail's edges to it, counted from 1.
@@ -62,7 +62,7 @@ def _connect(edges: Edges, pairs: Ids, longest: int, found: Longs, mass: Floats)
             for edge in range(low + pair % stride, high if longest == 3 else 0, stride):
                 one = neighbours[edge]
                 near = offsets[one]
-                while near < offsets[one + 1] and one != head and one != tail and work < WORK:
+                while near < offsets[one + 1] and one != head and one != tail and work < budget:
                     second = wide(labels[near])
                     far = bisect(labels, near, offsets[one + 1], second + 1)
                     step = 1 + (far - near - 1) // FANOUT[1]
