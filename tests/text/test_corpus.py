@@ -2,6 +2,8 @@
 
 import pytest
 
+from kgagent import Claim
+
 BIOGRAPHY = """# Marie Curie
 
 The family was poor. She was born in Warsaw in 1867.
@@ -90,3 +92,39 @@ def test_meaning_finds_a_passage_that_shares_no_word(with_documents):
     verdict = agent.check("cars", "contaminate", "air")
     assert [quote.text for quote in verdict.evidence] == ["Automobiles pollute the atmosphere."]
     assert verdict.probability > 0.5
+
+
+PAPER = """# Aspirin and bleeding in older adults
+
+Aspirin is a common painkiller. Here aspirin lowered fever. We found no link between aspirin and gout.
+
+## Safety
+
+The drug is contraindicated in haemophilia. Warfarin inhibits VKORC1.
+"""
+REPORT = """# Acme Tools
+
+Acme Tools makes anvils.
+
+## Leadership
+
+Ann Lee has served as chief executive since 2019, when she succeeded Bob Roe. Bolt Ltd is based in Leeds.
+"""
+
+
+def test_a_source_need_not_repeat_its_subject(with_documents):
+    agent = with_documents(paper=PAPER, report=REPORT)
+    drug = agent.check("Aspirin", "CONTRAINDICATED_IN", "haemophilia", source="paper.md")
+    assert drug.verdict == "supported"
+    assert [quote.text for quote in drug.evidence] == ["The drug is contraindicated in haemophilia."]
+    assert agent.check("Ann Lee", "CEO_OF", "Acme Tools", source="report.md").verdict == "supported"
+
+
+def test_what_a_source_says_of_others_is_not_put_on_its_subject(with_documents):
+    agent = with_documents(paper=PAPER, report=REPORT)
+    claims = [
+        Claim("Aspirin", "INHIBITS", "VKORC1", source="paper.md"),
+        Claim("Acme Tools", "SUCCEEDED", "Bob Roe", source="report.md"),
+        Claim("Acme Tools", "BASED_IN", "Leeds", source="report.md"),
+    ]
+    assert "supported" not in [one.verdict for one in agent.verify(claims)]

@@ -48,6 +48,9 @@ def test_every_quote_is_exact_and_on_the_side_of_its_verdict(plain_verdicts):
         (("IBM", "acquired", "Red Hat"), "International Business Machines bought Red Hat in 2019."),
         (("3M", "headquarters", "Maplewood"), "3M is based in Maplewood, Minnesota."),
         (("Acme", "revenue", "$4.2 billion"), "Acme reported revenue of $4,213 million."),
+        (("Ann Lee", "occupation", "judge"), "Ann Lee is an author and retired judge."),
+        (("Bolt", "IS_A", "wind farm developer"), "Acme bought Bolt, a developer of offshore wind farms."),
+        (("Jean-Luc Roe", "born in", "Lyon"), "Jean-Luc Marie Henri Roe was born in Lyon."),
         (("Tom", "number of children", "3"), "Tom has three children."),
         (("Bob", "loves", "Ann"), "Ann loves Bob. Bob loves Ann too."),
         (
@@ -96,6 +99,12 @@ def test_a_chunk_that_lost_its_subject_decides_nothing(bare):
     assert (
         bare.check("Marie Curie", "born in", "Warsaw", text="She was born in Warsaw.").verdict == "uncertain"
     )
+
+
+def test_a_pronoun_is_not_taken_for_whoever_was_named_in_passing(bare):
+    text = "Tom Reed was a cousin of the painter Max Ernst. He was born in Leeds."
+    assert bare.check("Tom Reed", "born in", "Leeds", text=text).verdict == "supported"
+    assert bare.check("Max Ernst", "born in", "Leeds", text=text).verdict != "supported"
 
 
 def test_a_bare_role_the_other_way_round_is_not_refuted_unless_its_wording_is_set(bare):

@@ -51,7 +51,8 @@ class Deberta:
     """
 
     def __init__(self, weights: Path, config: Mapping[str, Any], cache: Path) -> None:
-        self._file, self._config = safe_open(weights, "np"), config
+        self._file: Any = safe_open(weights, "np")
+        self._config = config
         self._words = self._file.get_slice("deberta.embeddings.word_embeddings.weight")
         self._heads = config["num_attention_heads"]
         self._buckets = _buckets(config["position_buckets"], config["max_position_embeddings"])

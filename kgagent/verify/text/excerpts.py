@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kgagent.verify.text.mentions import EXACT, PARTIAL, SHORTENED, folded
+from kgagent.verify.text.mentions import EXACT, PARTIAL, SHORTENED, Mention, folded
 from kgagent.verify.text.pages import Presence
-from kgagent.verify.text.pronouns import named
+from kgagent.verify.text.pronouns import named, speaker
 
 if TYPE_CHECKING:
     from kgagent.verify.text.survey import Survey
@@ -53,11 +53,23 @@ class Excerpt:
     @property
     def stray(self) -> bool:
         """Whether the sentence leaves an entity unnamed, and has no word that points back to it."""
-        if self.context is None:
-            page, cues = self.survey.page, tuple(self.survey.question.cues)
-            subjectless = self.tabled or folded(page.sentence(self.anchor)[:30]).startswith(cues)
-            return self._implied is not None and not page.leans(self.anchor) and not subjectless
-        return not self.survey.page.carries(*sorted((self.anchor, self.context)))
+        page, question, implied = self.survey.page, self.survey.question, self._implied
+        if self.context is not None:
+            return not page.carries(*sorted((self.anchor, self.context)))
+        sentence = page.sentence(self.anchor)
+        subjectless = self.tabled or folded(sentence[:30]).startswith(tuple(question.cues))
+        if not implied or subjectless or page.leans(self.anchor):
+            return False
+        # A source need not repeat its subject, in a sentence that names no third party first.
+        understood = speaker(sentence) or (self._other and page.leads(self._other))
+        return not (understood and implied.subject and question.linked.claim.sourced)
+
+    @property
+    def oblique(self) -> bool:
+        """Whether the earlier of two sentences names its entity only after another, which a "he" may mean."""
+        first = self.numbers[0]
+        mentions = [side.best[first] for side in (self.survey.head, self.survey.tail) if first in side.best]
+        return bool(self.gap and mentions and not self.survey.page.leads(mentions[0]))
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -80,17 +92,10 @@ class Excerpt:
         parts = [self._tidied(outline.read(*span)) for span in self.spans]
         if implied := self._implied:
             place = self.numbers.index(self.anchor)
-            parts[place] = named(parts[place], implied.entity.name)
+            other = self._other
+            opens = bool(other and other.start == self.survey.page.sentences[self.anchor][0])
+            parts[place] = named(parts[place], implied.entity.name, opens)
         return " ".join(part if part[-1:] in '.!?。"”' else f"{part}." for part in parts)
-
-    def widened(self) -> str:
-        """Return the premise with the text's first sentence, and the few between its own."""
-        first, last = self.numbers[0], self.numbers[-1]
-        numbers = sorted({0, *self.numbers, *(range(first, last) if self.gap < 4 else ())})
-        if numbers == self.numbers or self._implied:
-            return self.premise
-        outline = self.survey.page.document.outline
-        return " ".join(self._tidied(outline.read(*self._trimmed(number))) for number in numbers)
 
     def name(self, presence: Presence) -> str:
         """Return an entity's name as these sentences spell it, where that is surely the same."""
@@ -118,6 +123,12 @@ class Excerpt:
         sides = self.survey.head, self.survey.tail
         unnamed = (side for side in sides if self.anchor not in side.best and self.context is None)
         return next((side for side in unnamed if self.survey.implies(side, self.anchor)), None)
+
+    @property
+    def _other(self) -> Mention | None:
+        """Where the sentence names the entity that is not implied."""
+        side = self.survey.tail if self._implied is self.survey.head else self.survey.head
+        return side.best.get(self.anchor)
 
     def _trimmed(self, number: int) -> tuple[int, int]:
         survey = self.survey

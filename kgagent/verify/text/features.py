@@ -21,7 +21,7 @@ class Features(NamedTuple):
     swapped_denied: float = NAN
     reworded_stated: float = NAN
     reworded_denied: float = NAN
-    widened_stated: float = NAN
+    unused: float = NAN  # Holds the place of a feature that stored workspaces have a weight for.
     rival_stated: float = NAN
     rival_denied: float = NAN
     read_head: float = NAN
@@ -63,8 +63,6 @@ def measure(inquiry: Inquiry) -> Features:
         found["swapped_stated"], found["swapped_denied"] = inquiry.swapped
     if inquiry.reworded:
         found["reworded_stated"], found["reworded_denied"] = inquiry.reworded
-    if inquiry.widened:
-        found["widened_stated"] = inquiry.widened.stated
     if inquiry.rival:
         found["rival_stated"], found["rival_denied"] = (
             inquiry.rival.stated,

@@ -23,6 +23,7 @@ _LOOKALIKE = Judgement(-7.0, 3.0)
 """What stands in for the reader's judgement where it would take one name or number for another."""
 
 _YEAR = re.compile(r"\b(?:1\d|20)\d\d\b")
+_FORMER = r"\b(?:former|retired)"
 _NEGATION = re.compile(r"\b(?:not|never|no|neither|nor)\b|n't\b")
 
 
@@ -48,7 +49,6 @@ class Inquiry:
         reads: What was read, the most convincing first.
         swapped: The judgement of the first read with head and tail swapped, if that was asked.
         reworded: Likewise with the claim put another way.
-        widened: Likewise with more of the text around it.
     """
 
     question: Question
@@ -57,7 +57,6 @@ class Inquiry:
     reads: list[Read]
     swapped: Judgement | None = None
     reworded: Judgement | None = None
-    widened: Judgement | None = None
     rival: Rival | None = None
 
     @property
@@ -78,7 +77,8 @@ class Inquiry:
         if self.reworded and stated > 0:
             stated = max(stated, self.reworded.stated - 1)
         named = excerpt.head > PARTIAL and (excerpt.tail > PARTIAL or bool(self.question.statement))
-        return named and not excerpt.stray and stated >= (_PLAIN if excerpt.gap else _CLEAR)
+        unclear = excerpt.stray or (excerpt.oblique and self.question.linked.claim.sourced)
+        return named and not unclear and stated >= (_PLAIN if excerpt.gap else _CLEAR)
 
     @property
     def misdated(self) -> bool:
@@ -91,7 +91,7 @@ class Inquiry:
     @property
     def absent(self) -> bool:
         """Whether the reader finds no trace of the claim, however it was asked."""
-        judgements = [read.judgement for read in self.reads] + [self.reworded, self.widened]
+        judgements = [read.judgement for read in self.reads] + [self.reworded]
         return all(judgement.stated < -_CLEAR for judgement in judgements if judgement)
 
     @property
@@ -133,16 +133,17 @@ def inquire(question: Question, surveys: Sequence[Survey], reader: Reader) -> In
         return inquiry
 
     best, (stated, denied) = reads[0]
-    if question.reversible and best.together and (sourced or not (best.gap and best.stray) or stated > 0):
+    if sourced:  # The reader is never much surer of the reverse of what it finds plainly stated.
+        may_be_reversed = stated < _PLAIN or question.phrase.loose
+    else:
+        may_be_reversed = stated > 0 or not (best.gap and best.stray)
+    if question.reversible and best.together and may_be_reversed:
         inquiry.swapped = _swapped(best, reader)
         if inquiry.swapped.stated >= CONVINCED and stated < 0 and (denied > 0 or question.phrase.loose):
             return inquiry
-    if best.together and stated < _PLAIN and not (stated < -5 and denied > _PLAIN):
-        if question.phrase.reworded and (sourced or not best.gap):
-            inquiry.reworded = _judged(best, reader, reworded=True)
-        wider = best.widened() if sourced and stated != _LOOKALIKE.stated else best.premise
-        if wider != best.premise and not gives_orders(wider):
-            inquiry.widened = reader.judge(wider, question.sentence(*_names(best)))
+    undecided = best.together and stated < _PLAIN and not (stated < -5 and denied > _PLAIN)
+    if undecided and question.phrase.reworded and (sourced or not best.gap):
+        inquiry.reworded = _judged(best, reader, reworded=True)
     doubtful = stated < CONVINCED or best.stray or min(best.head, best.tail) < SHORTENED
     if not question.statement and ((question.exclusive and doubtful) or (sourced and stated < -3)):
         inquiry.rival = _rival(inquiry, reader)
@@ -176,7 +177,12 @@ def _swapped(excerpt: Excerpt, reader: Reader) -> Judgement:
 
 def _judged(excerpt: Excerpt, reader: Reader, *, reworded: bool = False) -> Judgement:
     question = excerpt.survey.question
-    judgement = reader.judge(excerpt.premise, question.sentence(*_names(excerpt), reworded=reworded))
+    head, tail = _names(excerpt)
+    sentence = question.sentence(head, tail, reworded=reworded)
+    # A graph keeps what someone once was, but the reader takes "a retired judge" to deny "is a judge".
+    if re.search(rf"{_FORMER}(?: \w+){{0,2}} {re.escape(tail)}", excerpt.premise):
+        sentence = re.sub(rf" is (?=an? {re.escape(tail)}\.$)", " was ", sentence)
+    judgement = reader.judge(excerpt.premise, sentence)
     displaced = any(entity.is_displaced(excerpt.premise) for entity in (question.head, question.tail))
     wrong = displaced or not _has_figures(question, excerpt)
     return _LOOKALIKE if wrong and judgement.stated > _LOOKALIKE.stated else judgement

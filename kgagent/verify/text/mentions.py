@@ -226,7 +226,7 @@ class Entity:
         forms.append((_pattern(self._brand), LOOSE, int(proper)))
         first, last = (re.escape(words[0]), re.escape(words[-1])) if words else ("", "")
         if self._is_personal:
-            forms.append((rf"{first}(?:\W{{1,3}}\w+){{0,2}}?\W{{1,3}}{last}", LOOSE, 1))
+            forms.append((rf"{first}(?:\W{{1,3}}\w+){{0,{len(words)}}}?\W{{1,3}}{last}", LOOSE, 1))
             forms.append((rf"{first[0]}\.(?: ?\w\.)? ?{last}", LOOSE, 1))
             forms.append((f"{last}, {first}", LOOSE, 1))
         if proper and (adjectives := countries.adjectives(" ".join(words))):

@@ -7,13 +7,25 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from kgagent.graph.english import LEGAL_FORMS
-from kgagent.verify.text.mentions import DERIVED, EXACT, PARTIAL, SHORTENED, UNSPACED, Entity, Mention, folded
-from kgagent.verify.text.pronouns import LEANING, speaker
+from kgagent.verify.text.mentions import (
+    DERIVED,
+    EXACT,
+    PARTIAL,
+    SHORTENED,
+    UNSPACED,
+    Entity,
+    Mention,
+    folded,
+    stems,
+)
+from kgagent.verify.text.pronouns import LEAD_IN, LEANING, speaker
 from kgagent_retrieval import Document, sentences
 
 _DEFINITION = re.compile(r"\([^()]{0,80}[\"“](?:the )?(?:Company|Group|Registrant|[Ww]e)\b")
 _LEGAL_NOISE = re.compile(rf"\b(?:{'|'.join(sorted(LEGAL_FORMS))})\b|\ban? \w+ (?=corporation|company)", re.I)
 _DATELINE = re.compile(r"\s*(?:[—–(-]|, (?!Inc|Ltd|LLC)[A-Z])")
+_LEAD_IN = re.compile(rf"^{LEAD_IN},|^\W*(?:The|An?)\b")
+_CAPITALISED = re.compile(r"[A-Z]\w+")
 _NAME = re.compile(r"(?<!\w)(?!(?:The|An?|In|On|At|As|For|By|Item|Form|Annual|Report|Part)\b)[A-Z]\w")
 
 
@@ -53,6 +65,16 @@ class Page:
     def leans(self, number: int) -> bool:
         """Whether a sentence's subject is a word that points back, such as "she" or "the film"."""
         return bool(LEANING.match(self.sentence(number)))
+
+    def leads(self, mention: Mention) -> bool:
+        """Whether a mention is the first name of its sentence, and so likely what that is about."""
+        start = self.sentences[self.at(mention.start)][0]
+        before = _LEAD_IN.sub("", self.text[start : mention.start])
+        # Any first word has a capital. It is no name if the page also has it without one.
+        return not any(
+            name.start() or not re.search(rf"\b{name[0].lower()}\b", self.text)
+            for name in _CAPITALISED.finditer(before)
+        )
 
     def carries(self, first: int, last: int) -> bool:
         """Whether every sentence after the first, up to the last, points back."""
@@ -97,7 +119,7 @@ class Presence:
         self.entity, self.mentions = entity, mentions
         entitled = entity.value is None and _entitles(entity, page.document.title or "")
         self._defined = _is_defined(page, mentions)
-        self.subject = subject or entitled or self._defined
+        self.subject = subject or entitled or self._defined or (sourced and _is_topic(page, entity, mentions))
         self.best: dict[int, Mention] = {}
         for mention in sorted(mentions, key=lambda mention: -mention.strength):
             self.best.setdefault(page.at(mention.start), mention)
@@ -137,6 +159,15 @@ def _is_defined(page: Page, mentions: list[Mention]) -> bool:
     """Whether a mention is the last name before a filing's `(the "Company")`."""
     ends = [mention.end for mention in mentions if page.definition and mention.end <= page.definition]
     return bool(ends) and not _NAME.search(_LEGAL_NOISE.sub("", page.text[ends[-1] : page.definition][:200]))
+
+
+def _is_topic(page: Page, entity: Entity, mentions: list[Mention]) -> bool:
+    """Whether a title such as `Aspirin and stroke` opens with it, and the text has far less of the rest."""
+    title = page.document.title or ""
+    found = entity.find(title, folded(title)) if len(mentions) > 3 and entity.value is None else []
+    if not found or found[0].start:
+        return False
+    return all(2 * len(page.shares([stem])) <= len(mentions) for stem in stems(title[found[0].end :]))
 
 
 def _entitles(entity: Entity, title: str) -> bool:

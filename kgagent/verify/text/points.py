@@ -107,7 +107,12 @@ def _quotes(excerpt: Excerpt, stance: Stance) -> tuple[Quote, ...]:
     document = excerpt.survey.page.document
     spans: list[tuple[int, int]] = []
     for start, end in excerpt.spans:
-        if spans and not document.text[spans[-1][1] : start].strip():
+        # A heading has no stop, and would run into the sentence after it.
+        if (
+            spans
+            and not document.text[spans[-1][1] : start].strip()
+            and not document.text[spans[-1][1] - 1].isalnum()
+        ):
             start = spans.pop()[0]
         spans.append((start, end))
     return tuple(

@@ -3,8 +3,10 @@
 import re
 
 PERSONAL = re.compile(r"\b(?:[Hh]e|[Ss]he|[Hh]is|Her)\b|^(?:It|Its|They|Their)\b")
+LEAD_IN = r"(?:In|On|At|After|From|Since|By|During|As|Born|Later|When)\b[^,]{0,60}?"
+"""A phrase that may come before a sentence's subject."""
 LEANING = re.compile(
-    r"(?:(?:In|On|At|After|From|Since|By|During|As|Born|Later|When)\b[^,]{0,60}?,? )?"
+    rf"(?:{LEAD_IN},? )?"
     r"(?:[Hh]e|[Ss]he|[Hh]is|[Hh]er|[Ii]ts?|[Tt]hey|[Tt]heir|[Ww]e|[Oo]ur|This|The (?:Company|[a-z]+))\b"
 )
 _CORPORATE = re.compile(
@@ -19,9 +21,13 @@ def speaker(sentence: str) -> re.Match[str] | None:
     return None if not word or re.search('["“]', sentence[: word.start()]) else word
 
 
-def named(sentence: str, name: str) -> str:
-    """Put the name in place of the first word that stands for it, or else before the sentence."""
-    word = speaker(sentence) or PERSONAL.search(sentence)
+def named(sentence: str, name: str, other_subject: bool) -> str:
+    """Put the name in place of the first word that stands for it, or else before the sentence.
+
+    Args:
+        other_subject: The sentence opens with someone else, and so its "he" or "she" means them.
+    """
+    word = speaker(sentence) or (None if other_subject else PERSONAL.search(sentence))
     if not word:
         return f"{name}: {sentence}"
     rest = sentence[word.end() :]

@@ -43,7 +43,7 @@ class Reading:
 
         Args:
             given: For each claim, the document that its `source` names, or else pages to read beside
-                the library's. Without it, each `source` must be in the library.
+                the library's.
 
         Raises:
             ModelError: The reader or the encoder cannot be loaded.

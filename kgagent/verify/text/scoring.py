@@ -50,16 +50,20 @@ def terms(inquiry: Inquiry, features: Features) -> dict[str, float]:
     }
     if features.sourced:
         doubt = 1.0 if stated < CONVINCED else 0.3  # A convinced reader has seen through a paraphrase.
+        of_country = question.phrase.kind == "country"
         return found | {
             "denied if reworded": reworded.denied - denied,
-            "stated if widened": inquiry.widened.stated - stated if inquiry.widened else 0.0,
+            "denied if swapped": inquiry.swapped.denied if inquiry.swapped else 0.0,
+            # A name that nothing points back to is as doubtful as one two sentences further off.
+            "sentences apart": math.log1p(best.gap + 2 * best.stray) if best else 0.0,
+            "oblique": bool(best and best.oblique),
             "head unnamed": (1 - best.head if best else 1.0) * doubt,
             "tail unnamed": (1 - best.tail if best else 1.0) * doubt * (not question.statement),
-            "stray": bool(best and best.stray),
             "opening": bool(best and best.together and (best.survey.head.opens or best.survey.tail.opens)),
             "in a country": _in_country(inquiry),
-            "head is a country": question.phrase.kind == "country"
-            and bool(countries.country(question.head.name)),
+            "head is a country": of_country and bool(countries.country(question.head.name)),
+            "tail is no country": of_country and not countries.country(question.tail.name),
+            "head is an adjective": countries.is_adjective(question.head.name),
         }
     return found | {
         "stated only if reworded": max(reworded.stated - stated, 0),

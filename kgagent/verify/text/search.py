@@ -22,9 +22,7 @@ def surveys(question: Question, library: Library | None, given: Sequence[Documen
     if claim.text:
         return [Survey(page(Document("", None, None, claim.text)), question)]
     documents = list(given)
-    if library is not None and not documents and claim.source:
-        documents = [library.find(claim.source)]
-    elif library is not None and not claim.source:
+    if library is not None and not claim.source:
         for name in (linked.head, linked.tail):
             documents += library.about(_titles(name))[:_OWN_PAGES]
         documents += _by_keywords(question, library)

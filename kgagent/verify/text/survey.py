@@ -136,7 +136,10 @@ class Survey:
                     if near < number and self.page.carries(near, number):
                         cost = 0.9
                     cost = min(cost, 1.8) - 0.3 * (side.opens and near == side.numbers[0])
-            sure[1] = sure[1] or 0.5 * self.tail_words.get(number, 0.0) ** 2
+            share, question = self.tail_words.get(number, 0.0), self.question
+            # `Wind farm developer` is there in "a developer of wind farms", as a proper name would not be.
+            rephrased = share > 0.99 and question.tail.name.islower() and question.linked.claim.sourced
+            sure[1] = sure[1] or (DERIVED if rephrased and question.tail.value is None else 0.5 * share**2)
             cue = self.cues.get(number, 0.0)
             start, end = self.page.sentences[number]
             score = 2 * sum(sure) + (2 if self.question.statement else 0.7) * cue - cost
