@@ -71,6 +71,13 @@ Constraint = Literal[
     "maximum",
 ]
 
+_CLASHES: list[tuple[Constraint, Constraint]] = [
+    ("symmetric", "asymmetric"),
+    ("domain", "not-domain"),
+    ("range", "not-range"),
+]
+_OPPOSITES = dict(_CLASHES) | {second: first for first, second in _CLASHES}
+
 
 class Declaration(NamedTuple):
     """A constraint stated by a schema or a person.
@@ -92,6 +99,11 @@ class Declaration(NamedTuple):
             if self.kind.endswith("mum")
             else ""
         )
+
+    @property
+    def opposite(self) -> "Declaration | None":
+        """The constraint that cannot hold together with it."""
+        return self._replace(kind=_OPPOSITES[self.kind]) if self.kind in _OPPOSITES else None
 
     @property
     def complete(self) -> bool:

@@ -26,8 +26,6 @@ from kgagent.verify.findings import Linked
 from kgagent.verify.rivals import Rivals
 
 _RECORDED = ("verdict", "probability", "reason", "explanation", "evidence", "signals")
-_CLASHES = ("symmetric", "asymmetric"), ("domain", "not-domain"), ("range", "not-range")
-_OPPOSITES = dict(_CLASHES) | {second: first for first, second in _CLASHES}
 
 
 @dataclass
@@ -169,8 +167,10 @@ class Editor:
         if not declaration.complete:
             raise InputError(f"The constraint {kind} takes {f'a {takes}' if takes else 'no value'}.")
         declaration, graph = declaration._replace(relation=relation.name.id), self._snapshot.graph
-        if (opposite := _OPPOSITES.get(kind)) and (relation.name.id, opposite, value) in graph.declarations:
-            raise InputError(f"{relation.name.name!r} is declared {opposite} already. Roll that back first.")
+        if (opposite := declaration.opposite) and opposite in graph.declarations:
+            raise InputError(
+                f"{relation.name.name!r} is declared {opposite.kind} already. See `kgagent rules disable`."
+            )
         if takes == "type" and not any(
             normalised(value) in map(normalised, graph.name(id).types) for id in graph.entities
         ):

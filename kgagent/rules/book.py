@@ -86,6 +86,9 @@ class Book:
         `kept` takes either back, and leaves the rule to the data.
         """
         item = self._parser.parse(text)
+        opposite = item.opposite if isinstance(item, Declaration) and status == "approved" else None
+        if opposite and opposite in self.graph.declarations:
+            raise InputError(f"{self.text(opposite)} is declared already. Disable it first.")
         chosen: Status = status
         if status == "kept" and isinstance(item, Declaration):
             chosen = "kept" if self.trial.results([item])[0].standing == "kept" else "pending"

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast, get_args
 
-from kgagent import literals
 from kgagent.claims import Constraint, Declaration
 from kgagent.errors import InputError
 from kgagent.graph.index import Graph
@@ -14,7 +13,6 @@ from kgagent.graph.names import normalised
 from kgagent.rules.rule import NONE, Rule
 
 KINDS: tuple[str, ...] = get_args(Constraint)
-TYPED, BOUNDED = ("domain", "range", "not-domain", "not-range"), ("minimum", "maximum")
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _TERM = rf'\s*({_QUOTED}|[^\s(),"][^(),"]*)\s*'
@@ -108,11 +106,10 @@ class Parser:
                 "Not a rule or a constraint. Write one like `speaks(X, Y) <- lives in(X, A), language(A, Y)` "
                 "or `range(capital, city)`."
             )
-        value = _unquoted(found[3] or "")
-        if bool(value) != (kind in TYPED + BOUNDED) or (kind in BOUNDED and literals.number(value) is None):
-            extra = ", type" if kind in TYPED else ", number" if kind in BOUNDED else ""
-            raise InputError(f"Write it as {kind}(relation{extra}).")
-        return Declaration._make((self._graph.relation_ids[self.relation(found[2])], kind, value))
+        declaration = Declaration._make((found[2], kind, _unquoted(found[3] or "")))
+        if not declaration.complete:
+            raise InputError(f"Write it as {kind}(relation{declaration.takes and ', '}{declaration.takes}).")
+        return declaration._replace(relation=self._graph.relation_ids[self.relation(found[2])])
 
     def _from_chain(self, head: str, body: str) -> Rule:
         """Read `aunt <- sister, inv_child`, in which each step leaves from the end of the last."""

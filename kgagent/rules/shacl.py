@@ -10,7 +10,6 @@ from kgagent.formats.export import rdf_literal, rdf_node
 from kgagent.graph.constraints import BACKING, Constraints
 from kgagent.graph.index import Graph
 from kgagent.graph.names import normalised
-from kgagent.rules.notation import BOUNDED, TYPED
 from kgagent.rules.turtle import classes_named
 
 
@@ -25,7 +24,8 @@ def shapes(graph: Graph, declared: Iterable[Declaration]) -> Iterator[str]:
     for (relation, kind), values in grouped.items():
         node = rdf_node(relation)
         back = f"sh:path [ sh:inversePath {node} ]"
-        if kind in TYPED:
+        takes = Declaration(relation, kind).takes
+        if takes == "type":
             options = [
                 f"[ sh:property [ sh:path {type_name} ; sh:hasValue {rdf_literal(spelling)} ] ]"
                 for name in values
@@ -39,7 +39,7 @@ def shapes(graph: Graph, declared: Iterable[Declaration]) -> Iterator[str]:
                 if kind.startswith("not")
                 else f"sh:or ( {either} {untyped} )"
             )
-        elif kind in BOUNDED:
+        elif takes == "number":
             bound = (max if kind == "minimum" else min)(literals.number(value) or 0 for value in values)
             test = f"sh:{kind[:3]}Inclusive {rdf_literal(repr(bound))}"
         elif kind.startswith("single") and relation in dated:

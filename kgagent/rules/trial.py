@@ -15,7 +15,6 @@ from kgagent.memo import memo
 from kgagent.rules import constants, paths
 from kgagent.rules.mining import PLANS, Miner
 from kgagent.rules.model import Rules
-from kgagent.rules.notation import BOUNDED
 from kgagent.rules.rule import NONE, Measures, Rule
 
 Standing = Literal["kept", "pending", "dropped"]
@@ -66,7 +65,7 @@ class Trial:
         shape = self._constraints.shape(relation)
         if value:
             holders = graph.holders(2 * relation + (not kind.endswith("domain"))).tolist()
-            if kind in BOUNDED:
+            if constraint.takes == "number":
                 sign, bound = 1 if kind == "minimum" else -1, literals.number(value) or 0
                 numbers = (literals.number(graph.entity_ids[entity]) for entity in holders)
                 kept = [sign * number >= sign * bound for number in numbers if number is not None]
@@ -87,7 +86,7 @@ class Trial:
     def _constraint(self, constraint: Declaration) -> Result:
         support, cases, _, facts = self.measures(constraint)
         why = _counted(support, cases)
-        if constraint.kind in BOUNDED and not cases and facts >= ENOUGH:
+        if constraint.takes == "number" and not cases and facts >= ENOUGH:
             return Result("dropped", f"none of the relation's {facts:,} values is a number")
         if constraint.kind == "symmetric":
             # A missing reverse is no counter-example: most graphs store one direction of a symmetric fact.

@@ -1,6 +1,8 @@
 """Rules and predictions through a workspace."""
 
-from kgagent import Agent
+import pytest
+
+from kgagent import Agent, InputError
 from kgagent.curate import proposals
 from kgagent.llm import LocalLLM
 from kgagent.llm.cache import Cache
@@ -35,6 +37,12 @@ def test_the_last_word_on_a_constraint_stands(agent):
     assert declared() == {"irreflexive", "single-valued"}
     agent.rules.decide("irreflexive(borders)", "disabled")
     assert declared() == {"single-valued"}
+
+
+def test_a_constraint_cannot_be_approved_beside_its_opposite(agent):
+    agent.declare("capital", "asymmetric")
+    with pytest.raises(InputError, match=r"asymmetric\(capital\) is declared"):
+        agent.rules.decide("symmetric(capital)", "approved")
 
 
 def test_a_prediction_that_a_constraint_refutes_is_not_offered_as_likely(agent):

@@ -117,9 +117,8 @@ class Orders:
 
     def _find_life(self, entity: int) -> list[tuple[Moment, _Date, _Date]]:
         """Return an entity's moments, each with its earliest and latest date."""
-        offsets, labels, _ = self._timeline.graph.edges
         life = []
-        for label in np.unique(labels[offsets[entity] : offsets[entity + 1]]).tolist():
+        for label in self._timeline.graph.labels_of(entity):
             for end in range(2 - self._timeline[label >> 1].events):
                 found = self._extremes(moment := Moment(label, end))
                 at = found.entities.searchsorted(entity)
