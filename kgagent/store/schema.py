@@ -60,7 +60,7 @@ def migrate(database: sqlite3.Connection, folder: Path) -> None:
         raise WorkspaceError(
             f"{folder} has format {found()}, and this kgagent reads up to {len(MIGRATIONS)}. Upgrade kgagent."
         )
-    if found() < len(MIGRATIONS):
+    if any(MIGRATIONS[found() :]):  # Else it is read as it is, and its number rises with the next change.
         with database:
             database.execute("BEGIN IMMEDIATE")
             for script in MIGRATIONS[found() :]:

@@ -19,7 +19,7 @@ from kgagent.graph.arrays import Arrays, Patch
 from kgagent.settings import Effort
 from kgagent.store import tensors
 from kgagent.store.records import Change, Event, Fact, Label, Version
-from kgagent.store.schema import migrate
+from kgagent.store.schema import MIGRATIONS, migrate
 
 DATABASE = "workspace.sqlite"
 UNFINISHED = ".unfinished"
@@ -102,6 +102,7 @@ class Workspace:
     def append(self, change: Change, parent: int | None, who: str | None = None) -> Version:
         """Add a version, inside `writing`."""
         number = self.latest() + 1
+        self._database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
         with self._unindexed() if number == 1 else nullcontext():
             self._insert("events", ((number, n, *e.fact, *e[1:]) for n, e in enumerate(change.events)))
         events, added = self._rows("SELECT count(*), total(added) FROM events WHERE version = ?", number)[0]

@@ -1,9 +1,17 @@
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from kgagent import Agent
+from kgagent.store.schema import MIGRATIONS
 
 ARCHIVE = Path(__file__).parents[1] / "stored/format-1.tar.xz"
+
+
+def stored_format(agent):
+    with closing(sqlite3.connect(agent.folder / "workspace.sqlite")) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
 
 
 def test_a_format_1_workspace_opens_whole(tmp_path):
@@ -18,6 +26,7 @@ def test_a_format_1_workspace_opens_whole(tmp_path):
     assert agent.rules.list(limit=1)[0].status == "approved"
     assert agent.documents.search("twelve")[0].text == "A dozen is twelve of anything."
 
+    assert stored_format(agent) == 1  # Reading locks no earlier release out.
     agent.documents.remove("dozen")
     claims = [
         ("n8", "parity", "even"),
@@ -29,3 +38,4 @@ def test_a_format_1_workspace_opens_whole(tmp_path):
     assert agent.predict("n8", "parity")[0].tail == "even"
     assert agent.accept([("n42", "parity", "even")]).version == 8
     assert agent.rollback(4).removed == 2
+    assert stored_format(agent) == len(MIGRATIONS)
