@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 from urllib.parse import unquote
 
+from kgagent.claims import Name
 from kgagent.literals import canonical, number
 
 _URI = re.compile(r"<?(?:https?|urn|file):\S+")
@@ -39,6 +40,15 @@ def implied_types(id: str) -> tuple[str, ...]:
 def relation_words(name: str) -> str:
     """Return `birth place` for `birthPlace`, and `works at` for `WORKS_AT`."""
     return _HUMP.sub(" ", readable(name)).lower()
+
+
+@lru_cache(maxsize=1 << 12)
+def quoted(relation: Name) -> str:
+    return f"“{shortened(relation_words(relation.name))}”"
+
+
+def shortened(text: str, most: int = 80) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def normalised(name: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kgagent.claims import Claim, Name, Triple
 from kgagent.graph.linking import Linker, Match
-from kgagent.graph.names import relation_words
+from kgagent.graph.names import quoted, shortened
 from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
 from kgagent.spans import ALWAYS, Span
@@ -98,9 +98,7 @@ class Knowledge:
                 if near := (linker.near_relation if is_relation else linker.near)(name.id):
                     hints.append(_shown(near.name))
                 elif is_relation:
-                    some = ", ".join(
-                        _shown(relation_words(graph.name(id).name)) for id in graph.relation_ids[:3]
-                    )
+                    some = ", ".join(quoted(graph.name(id)) for id in graph.relation_ids[:3])
                     missing[-1] += f" (it has {some}{' and more' * (len(graph.relations) > 3)})"
         if missing:
             hint = f"; did you mean {' and '.join(hints)}?" if hints else "."
@@ -163,7 +161,7 @@ class Knowledge:
 
 
 def _shown(text: str) -> str:
-    return f"“{text}”" if len(text) <= 80 else f"“{text[:79]}…”"
+    return f"“{shortened(text)}”"
 
 
 def _described(name: Name) -> str:

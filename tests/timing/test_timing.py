@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 
-from kgagent.spans import Span
+from kgagent.spans import Span, during
 from kgagent.verify.timing import ceilings
 from kgagent.verify.timing.gaps import _BIN, _FAR, HEAD, PAIR, TAIL, Circle, Dates, Queries
-from kgagent.verify.timing.timeline import Facts, during
+from kgagent.verify.timing.timeline import Facts
 from tests.timing.lives import assess, dated, lives
 
 LIVES = lives(200)

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +11,13 @@ from kgagent import literals
 from kgagent.claims import Name
 from kgagent.graph.constraints import BACKING, USUAL, Constraints, Setting, Shape
 from kgagent.graph.index import Ids, Row
-from kgagent.graph.names import normalised, relation_words
+from kgagent.graph.names import normalised, quoted, shortened
 from kgagent.memo import memo
-from kgagent.spans import ALWAYS, Span
+from kgagent.spans import ALWAYS, Span, during
 from kgagent.verdicts import Conflict, RulePath
 from kgagent.verify.findings import Linked, Point
 from kgagent.verify.structure.columns import value_of
-from kgagent.verify.structure.voice import Voice, sentence, share, shortened
+from kgagent.verify.structure.voice import Voice, sentence, share
 
 FEW = 5  # Fewer cases than this show no habit.
 _SAMPLE = 25
@@ -301,15 +300,9 @@ def odds(exceptions: int, cases: int) -> float:
     return min(math.log(3 * (exceptions + 1) / (cases + 2)), -0.1)
 
 
-@lru_cache(maxsize=1 << 12)
-def quoted(relation: Name) -> str:
-    return f"“{relation_words(relation.name)}”"
-
-
 def _typed(entity: Name) -> str:
     return f"{shortened(entity.name)} is of type {entity.types[0]}"
 
 
 def _during(span: Span) -> str:
-    ends = ("from", span.start), ("until", span.end)
-    return "".join(f" {word} {math.floor(year)}" for word, year in ends if math.isfinite(year))
+    return "" if span == ALWAYS else f" {during(span)}"

@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from kgagent.claims import Triple
 from kgagent.graph.index import Ids
+from kgagent.graph.names import shortened
 from kgagent.memo import memo
 from kgagent.rules import Rule, Rules
 from kgagent.verdicts import Reason, RulePath
 from kgagent.verify.findings import Point
 from kgagent.verify.structure.signals import COLUMN, Measured
-from kgagent.verify.structure.voice import Voice, sentence, share, shortened
+from kgagent.verify.structure.voice import Voice, sentence, share
 
 _SHOWN = (-3.0, 2.0)  # The log-odds, towards a side, from which it gets its first and its second point.
 MOSTLY_ONE = 0.65

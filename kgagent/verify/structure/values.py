@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from kgagent import literals
 from kgagent.graph.constraints import BACKING, USUAL, Constraints
 from kgagent.graph.index import Ids
+from kgagent.graph.names import quoted, shortened
 from kgagent.verdicts import Conflict, RulePath
 from kgagent.verify.findings import Linked, Point
-from kgagent.verify.structure.checks import Check, backed, odds, quoted
+from kgagent.verify.structure.checks import Check, backed, odds
 from kgagent.verify.structure.columns import Column, column_of, value_of
 from kgagent.verify.structure.expectations import Expectations, Guess, log_odds
 from kgagent.verify.structure.peers import Words
-from kgagent.verify.structure.voice import Voice, share, shortened
+from kgagent.verify.structure.voice import Voice, share
 
 _ODD = 4  # Spreads from the expected value at which one is worth a mention,
 _SLIP = 12  # and at which one that fits when scaled by a power of ten is taken for a slip.

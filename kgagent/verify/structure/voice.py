@@ -4,11 +4,10 @@ import re
 
 from kgagent.claims import Triple
 from kgagent.graph.index import Graph
-from kgagent.graph.names import relation_words
+from kgagent.graph.names import quoted, shortened
 from kgagent.graph.wording import Wording, plural
 from kgagent.memo import memo
 
-_LONGEST = 80
 _POSSESSED = re.compile(r"the (.+) of \0 is (.+)")
 _ONE = re.compile(r"\0 is an? ([^\0]+)")
 _PLURALS = {"is": "are", "was": "were", "has": "have"}
@@ -51,15 +50,11 @@ class Voice:
         return shortened(self.graph.entity(number).name)
 
     def _relation(self, number: int) -> str:
-        return f"“{relation_words(self.graph.relation(number).name)}”"
+        return quoted(self.graph.relation(number))
 
     def _pieces(self, relation: int, tail: int) -> list[str]:
         """The words on either side of the head."""
         return self.wording.sentence("\0", self.graph.relation(relation), self.entity(tail)).split("\0")
-
-
-def shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST else f"{name[: _LONGEST - 1]}…"
 
 
 def sentence(text: str) -> str:

@@ -11,14 +11,14 @@ import numpy as np
 from kgagent.claims import Triple
 from kgagent.graph.index import Graph
 from kgagent.graph.wording import Wording
-from kgagent.spans import ALWAYS, Span
+from kgagent.spans import ALWAYS, Span, during, on
 from kgagent.verdicts import Conflict, RulePath
 from kgagent.verify.findings import Findings, Linked, Point
 from kgagent.verify.structure.voice import Voice, share
 from kgagent.verify.timing.fit import Fit
 from kgagent.verify.timing.gaps import Queries
 from kgagent.verify.timing.orders import Bounds, Breach, Moment, Orders
-from kgagent.verify.timing.timeline import Floats, Timeline, during, on, years
+from kgagent.verify.timing.timeline import Floats, Timeline, years
 
 FEATURES = ("fit", "order", "other time")
 

@@ -1,6 +1,5 @@
 """A graph's dated facts as arrays."""
 
-import math
 from functools import cached_property
 from itertools import chain
 
@@ -127,26 +126,3 @@ def years(spans: Floats) -> Floats:
     """Return (n, 2) years of start and end; NaN where a date is unknown, or vaguer than a year."""
     first, last = np.floor(spans[:, [0, 3]]), np.floor(spans[:, [2, 1]])
     return np.where((first == last) & np.isfinite(first), first, np.nan)
-
-
-def date(first: float, last: float) -> str:
-    """Write a range of days as the partial date that it came from."""
-    (year, day), (last_year, last_day) = (divmod(round(end * 372), 372) for end in (first, last))
-    if year != last_year:
-        return f"between {year} and {last_year}"
-    parts = [day // 31 + 1, day % 31 + 1][: (last_day - day < 31) + (last_day == day)]
-    return "-".join([str(year), *(f"{part:02}" for part in parts)])
-
-
-def during(span: Span) -> str:
-    """Return `in 1903`, `from 1903 until 1911`, `from 1903` or `until 1911`."""
-    ends = ("from", span.start, span.sure_start), ("until", span.sure_end, span.end)
-    if ends[0][1:] == ends[1][1:]:
-        return on(span.start, span.end)
-    return " ".join(f"{word} {date(first, last)}" for word, first, last in ends if math.isfinite(first))
-
-
-def on(first: float, last: float) -> str:
-    """Return `in 1903` or `on 1903-05-03`."""
-    words = date(first, last)
-    return words if words.startswith("between") else f"{'on' if first == last else 'in'} {words}"
