@@ -172,10 +172,14 @@ class Actions:
         if not steps:
             raise InputError("Nothing was changed in this conversation. `kgagent log` lists all changes.")
         step = steps[-1]
-        self._require(step)
-        self.screen.confirm(f"Undo {step.what}?")
-        self._require(step)
-        version = self.agent.rollback(step.before, forget=True, why=f"Undo {step.what}").version
+        if self.agent.version != step.after:
+            raise InputError(
+                f"The workspace has changed since {step.what}, and undoing it would undo that too. "
+                "See `kgagent log` and `kgagent rollback`."
+            )
+        why = f"Undo {step.what}"
+        self.screen.confirm(f"{why}?")
+        version = self.agent.rollback(step.before, forget=True, latest=step.after, why=why).version
         steps.pop()
         if steps and steps[-1].after == step.before:
             steps[-1] = steps[-1]._replace(after=version)
@@ -265,13 +269,6 @@ class Actions:
         for receipt in receipts:
             for line in filter(None, [*receipt.problems, receipt.advice]):
                 self.say(line)
-
-    def _require(self, step: Step) -> None:
-        if self.agent.version != step.after:
-            raise InputError(
-                f"The workspace has changed since {step.what}, and undoing it would undo that too. "
-                "See `kgagent log` and `kgagent rollback`."
-            )
 
     def _words(self, triple: Triple) -> str:
         return self.agent.sentence(triple)
