@@ -22,7 +22,7 @@ _MULTILINGUAL: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Settings:
-    """See docs/settings.md for what each one means. `load` has pydantic check the types and the bounds."""
+    """See docs/commands.md for what each one means. `load` has pydantic check the types and the bounds."""
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
