@@ -18,6 +18,7 @@ from kgagent.curate.desk import Desk
 from kgagent.curate.editing import Editor, Receipt
 from kgagent.curate.ledger import Ledger
 from kgagent.formats import Layout, Source
+from kgagent.formats.files import PathLike
 from kgagent.settings import Effort, Settings
 from kgagent.spans import Span
 from kgagent.store.records import Version
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
 
@@ -332,11 +332,7 @@ class Agent:
 
     def export(self, path: PathLike, *, at: int | None = None) -> None:
         """Write a version's facts with their provenance, as a table or RDF by the extension."""
-        at = self.version if at is None else at
-        workspace = self._desk.workspace
-        lineage = workspace.lineage(at)
-        declared = [one for one, holds in workspace.declarations(lineage).items() if holds]
-        formats.write_facts(path, history.with_provenance(workspace, at), workspace.names(lineage), declared)
+        history.export(self._desk.workspace, self.version if at is None else at, path)
 
     def name(self, id: str) -> Name:
         """Return what the graph calls an entity or relation."""

@@ -1,13 +1,16 @@
-"""What a graph held at each version, and how versions differ."""
+"""What a graph held at each version, how versions differ, and their export."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 import orjson
 
+from kgagent import formats
 from kgagent.claims import Claim, Triple
+from kgagent.formats.files import RDF_KINDS, PathLike, kind_of
 from kgagent.store import snapshot
 from kgagent.store.records import Event, Fact, Version
 from kgagent.store.snapshot import Snapshot
@@ -51,18 +54,25 @@ def _standing(workspace: Workspace, version: int) -> Iterator[tuple[int, Event]]
     return (one for one in workspace.events(lineage, "added") if gone.get(one[1].fact, 0) < one[0])
 
 
-def with_provenance(workspace: Workspace, version: int) -> Iterator[Claim]:
-    """Return a version's facts, with who added each, when, why and on what evidence."""
-    versions = {one.number: one for one in workspace.versions()}
+def export(workspace: Workspace, version: int, path: PathLike) -> None:
+    """Write a version's facts, with who added each, when, why and on what evidence."""
+    lineage, versions = workspace.lineage(version), {one.number: one for one in workspace.versions()}
+    # In RDF that takes eight more triples a fact, which would bury the graph that the user brought.
+    unmarked = 1 if kind_of(path) in RDF_KINDS else None
 
     def claim(number: int, event: Event) -> Claim:
+        if number == unmarked:
+            return event.fact.claim
         added, verdict = versions[number], orjson.loads(event.verdict or "{}")
         extra = {"version": number, "who": added.who, "when": added.when, "why": added.why or None}
         return replace(
             event.fact.claim, extra=extra | {key: verdict.get(key) for key in ("probability", "evidence")}
         )
 
-    return (claim(*origin) for origin in _standing(workspace, version))
+    declared = [one for one, holds in workspace.declarations(lineage).items() if holds]
+    formats.write_facts(
+        path, starmap(claim, _standing(workspace, version)), workspace.names(lineage), declared
+    )
 
 
 def history(workspace: Workspace, about: str | Triple) -> list[Moment]:

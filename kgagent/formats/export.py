@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 from urllib.parse import quote
@@ -82,6 +83,7 @@ def _details(fact: Claim) -> dict[str, Any]:
     return {key: value for key, value in known if value is not None and as_text(value)}
 
 
+@lru_cache(maxsize=1 << 16)
 def rdf_node(id: str) -> ox.NamedNode:
     """Return an id as it is if it is an IRI, else an IRI from which it can be read back."""
     if not id.startswith((ontology.MINTED_ID, ontology.MINTED_STATEMENT)):

@@ -161,6 +161,8 @@ def test_export_has_provenance_at_any_version(agent, tmp_path):
     assert new[:-1] == old
     assert (last["head"], last["who"], last["why"], last["version"]) == ("Lyon", "ann", "inferred", 2)
     assert last["probability"] >= 0.9 and last["evidence"]
+    agent.export(tmp_path / "2.ttl")
+    assert (tmp_path / "2.ttl").read_text("utf-8").count("rdf:Statement") == 1
 
 
 WRONG = "Albert Einstein", "born in", "Vienna"
