@@ -113,7 +113,8 @@ def floors() -> None:
         ("Importing PyKEEN's `predict`", "import pykeen.predict", "pass", 1),
         (
             "transformers, one sentence pair with kgagent's reader",
-            f"import transformers\nread = transformers.pipeline('text-classification', {_READER!r}, dtype='float32')",
+            "from transformers import pipeline\n"
+            f"read = pipeline('text-classification', {_READER!r}, dtype='float32')",
             f"read({pair})",
             20,
         ),
