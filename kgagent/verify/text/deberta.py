@@ -22,6 +22,8 @@ from safetensors import safe_open
 
 log = logging.getLogger(__name__)
 
+_WORDS = "deberta.embeddings.word_embeddings.weight"
+
 
 def fits(config: Mapping[str, Any]) -> bool:
     """Return whether a model's configuration is the architecture that `conversion` builds."""
@@ -54,9 +56,9 @@ class Deberta:
     """
 
     def __init__(self, weights: Path, config: Mapping[str, Any], cache: Path) -> None:
-        self._file: Any = safe_open(weights, "np")
+        self._file = safe_open(weights, "np")
         self._config = config
-        self._words = self._file.get_slice("deberta.embeddings.word_embeddings.weight")
+        self._words = self._file.get_slice(_WORDS)  # type: ignore[no-untyped-call]
         self._heads = config["num_attention_heads"]
         self._buckets = _buckets(config["position_buckets"], config["max_position_embeddings"])
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
