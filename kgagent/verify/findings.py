@@ -53,9 +53,11 @@ class Findings:
         features: (n, k) measurements that `teach` may learn from; NaN where unknown.
         points: For each claim, the best points of each side, strongest first.
         passages: For each claim, what was read, best first; empty for a stage that reads nothing.
+        optional: The features that are measured only at need, whose absence marks no other kind of claim.
     """
 
     log_odds: NDArray[np.float64]
     features: NDArray[np.float32]
     points: Sequence[Sequence[Point]]
     passages: Sequence[Sequence[Quote]] = ()
+    optional: Sequence[int] = ()

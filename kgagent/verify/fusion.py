@@ -144,7 +144,7 @@ class Fusion:
                 if longer not in self._steps:
                     continue
                 step = self._steps[longer]
-                rows = at & spoke & _familiar(step, findings[name].features)
+                rows = at & spoke & _familiar(step, findings[name])
                 reached[chain], reached[longer] = at & ~rows, rows
                 after = _apply(step, _Batch.of([findings[stage] for stage in longer], total, numbers, rows))
                 if not chain and step["fair"][0]:
@@ -252,11 +252,14 @@ def _profile(features: NDArray[np.float32]) -> Arrays:
     }
 
 
-def _familiar(step: Arrays, features: NDArray[np.float32]) -> Mask:
+def _familiar(step: Arrays, stage: Findings) -> Mask:
     """Return which claims are of a taught kind: nothing that all labelled ones share is different."""
-    missing = ~np.isfinite(features)
-    new = missing[:, step["known"] == 1].any(axis=1) | ~missing[:, step["known"] == 0].all(axis=1)
-    fixed = np.isfinite(step["constant"])
+    features, missing = stage.features, ~np.isfinite(stage.features)
+    telling = np.ones(features.shape[1], bool)
+    telling[list(stage.optional)] = False
+    always, never = (telling & (step["known"] == share) for share in (1, 0))
+    new = missing[:, always].any(axis=1) | ~missing[:, never].all(axis=1)
+    fixed = telling & np.isfinite(step["constant"])
     differs = (_squashed(features[:, fixed]) != step["constant"][fixed]) & ~missing[:, fixed]
     return np.asarray(~new & ~differs.any(axis=1))
 

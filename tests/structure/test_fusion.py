@@ -123,3 +123,13 @@ def test_many_features_that_hold_nothing_cost_little(size):
 
     test = noisy(4000, 9)
     assert loss(taught(*noisy(size, 0)), *test) < loss(Fusion({}), *test) + 0.01
+
+
+def test_a_claim_that_lacks_only_an_optional_measurement_is_of_the_taught_kind():
+    findings, relations, labels = world(400, 0, skew=(-2, -2))
+    del findings["text"]
+    model, graph = taught(findings, relations, labels), findings["graph"]
+    graph.features[:, 3] = np.nan
+    assert not model.fuse(findings, relations)[1]["prior"].any()
+    findings["graph"] = Findings(graph.log_odds, graph.features, graph.points, optional=[3])
+    assert (model.fuse(findings, relations)[1]["prior"] < -1).all()

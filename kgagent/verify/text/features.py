@@ -45,6 +45,10 @@ class Features(NamedTuple):
     head_place: float = NAN
 
 
+FOLLOW_UPS = range(Features._fields.index("swapped_stated"), Features._fields.index("rival_denied") + 1)
+"""The readings that are made only if the first one leaves a doubt."""
+
+
 def measure(inquiry: Inquiry) -> Features:
     found: dict[str, float] = {"sourced": inquiry.question.linked.claim.sourced}
     if inquiry.reads:

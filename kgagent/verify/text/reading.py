@@ -13,7 +13,7 @@ from kgagent.graph.wording import Wording
 from kgagent.settings import Settings
 from kgagent.verdicts import Quote
 from kgagent.verify.findings import Findings, Linked, Point
-from kgagent.verify.text.features import Features, measure
+from kgagent.verify.text.features import FOLLOW_UPS, Features, measure
 from kgagent.verify.text.inquiry import Inquiry, inquire
 from kgagent.verify.text.points import passages, points
 from kgagent.verify.text.question import Question
@@ -64,7 +64,7 @@ class Reading:
             features[place] = measured = measure(inquiry)
             log_odds[place] = weigh(inquiry, measured)
             said[place], shown[place] = points(inquiry, log_odds[place]), passages(inquiry)
-        return Findings(log_odds, features, said, shown)
+        return Findings(log_odds, features, said, shown, FOLLOW_UPS)
 
     def inquiries(
         self, claims: Sequence[Linked], given: Sequence[Sequence[Document]] = ()
