@@ -125,10 +125,15 @@ class Catalogue:
         found: tuple[str, str] | None = self.db.execute(query, (id,)).fetchone()
         return found
 
-    def is_new_edition(self, file: str, stamp: bytes) -> bool:
-        """Whether a file was read before, and had other bytes then."""
-        query = "SELECT 1 FROM files WHERE id = ? AND stamp != ?"
-        return bool(self.db.execute(query, (file, stamp)).fetchone())
+    def is_new_edition(self, file: str, path: Path, stamp: bytes) -> bool:
+        """Whether this very file was read before, and had other bytes then.
+
+        After the library has moved, another file may lie where that one did, which is still where it was.
+        """
+        row = self.db.execute(
+            "SELECT absolute FROM files WHERE id = ? AND stamp != ?", (file, stamp)
+        ).fetchone()
+        return bool(row) and (row[0] == str(path) or not Path(row[0]).exists())
 
     def documents_of(self, file: str) -> dict[str, int]:
         """Return the numbers, by id, of the documents that came from a file."""

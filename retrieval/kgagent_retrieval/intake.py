@@ -105,7 +105,7 @@ class Intake:
 
     def _take_records(self, path: Path, file: str, encoding: str, stamp: bytes) -> None:
         catalogue = self._catalogue
-        vanished = catalogue.documents_of(file) if catalogue.is_new_edition(file, stamp) else {}
+        vanished = catalogue.documents_of(file) if catalogue.is_new_edition(file, path, stamp) else {}
         catalogue.note_file(file, path, encoding, stamp)
         record = None
         for record in readers.read_records(path, file, encoding):

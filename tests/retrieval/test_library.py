@@ -197,3 +197,15 @@ def test_threads_share_a_new_library(library):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(40))) == [[str(number)] for number in range(40)]
+
+
+def test_a_moved_library_keeps_the_records_of_a_file_that_a_namesake_stands_in_for(tmp_path):
+    for name in "alice", "bob":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "docs.jsonl").write_text(f'{{"id": "{name}", "text": "Some words by {name}."}}\n')
+    first = Library(tmp_path / "alice/library", encoder="unused")
+    first.add(tmp_path / "alice/docs.jsonl")
+    first.close()
+    moved = Library((tmp_path / "alice/library").rename(tmp_path / "bob/library"), encoder="unused")
+    assert moved.add(tmp_path / "bob/docs.jsonl").removed == 0
+    assert sorted(document.id for document in moved) == ["alice", "bob"]
