@@ -9,7 +9,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def memo(method: Method, size: int | None = None) -> Method:
-    """Cache the last `size` results of a bound method, to be kept as an attribute of its object.
+    """Cache the last `size` results of a bound method, for its object to keep. It works while that lives.
 
     A plain `lru_cache` would make a cycle, and each old version's models would stay in memory until
     the collector's next full pass, which may be thousands of versions away.

@@ -111,8 +111,8 @@ class Desk:
                 raise InputError("The graph has changed since, and that would be undone too.")
             if version == latest:
                 return None
-            since = () if forget else workspace.labels([*lineage, latest + 1], version).values()
-            rejected = [label.claim for label in since]
+            known, [now] = workspace.labels(lineage), workspace.rejections([latest])
+            rejected = [] if forget else [label.claim for number, label in now.items() if number not in known]
             change = None
             if any(workspace.facts_about(frozenset(lineage), *claim.triple) for claim in rejected):
                 knowledge = Knowledge(snapshot.load(workspace, version), self.settings)
@@ -155,7 +155,7 @@ class Desk:
         receipt = self.write(work, who)
         receipt = replace(receipt, held_back=notes.held_back, problems=notes.problems, advice=notes.advice)
         if (receipt.added or receipt.removed) and (structure := self.knowledge().structure):
-            receipt.advice = structure.drift() or receipt.advice
+            receipt.advice = " ".join(filter(None, (receipt.advice, structure.drift()))) or None
         return receipt
 
 

@@ -64,7 +64,7 @@ def load(workspace: Workspace, version: int, known: Snapshot | None = None) -> S
     graph, _, _ = edited(graph, events, workspace.names(named), workspace.declarations(new))
     patched(models, *workspace.patches(replayed))
     fusion = workspace.fusion(new)
-    labels = labelled(known.labels, workspace.labels(new, known.version))
+    labels = labelled(known.labels, workspace.labels(new))
     return Snapshot(
         version, frozenset(lineage), graph, models, known.fusion if fusion is None else fusion, labels
     )
@@ -74,7 +74,7 @@ def labelled(known: Labels, new: Mapping[int, Label]) -> Labels:
     labels = dict(known)
     for number, label in new.items():
         key = subject(label.fact.triple)
-        labels[key] = (*labels.get(key, ()), (number, label))
+        labels[key] = tuple(sorted((dict(labels.get(key, ())) | {number: label}).items()))
     return labels
 
 

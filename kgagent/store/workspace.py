@@ -4,7 +4,7 @@ import getpass
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from itertools import chain
@@ -27,6 +27,7 @@ WAIT_SECONDS = 30
 
 _AMONG = "version IN (SELECT value FROM json_each(?))"
 _FACT = "head, relation, tail, valid_from, valid_to"
+_WORDS = {0: False, 1: True, None: None}
 _VERSION = "SELECT number, parent, kind, who, at, why, added, removed, labels FROM versions"
 
 
@@ -135,13 +136,10 @@ class Workspace:
 
     def lineage(self, version: int) -> list[int]:
         """Return the versions that make up this one, oldest first."""
-        parents = dict(self._rows("SELECT number, parent FROM versions"))
+        parents = self._parents()
         if version not in parents:
             raise InputError(f"{self.folder} has versions 1 to {len(parents)}, not {version}.")
-        lineage = [version]
-        while parent := parents[lineage[-1]]:
-            lineage.append(parent)
-        return lineage[::-1]
+        return _lineage(parents, version)
 
     def events(self, versions: Sequence[int], where: str = "1", *values: str) -> Iterator[tuple[int, Event]]:
         """Yield the events of these versions, in order, each with its version."""
@@ -182,26 +180,31 @@ class Workspace:
         )
         return bytes(rows[0][0]) if rows else None
 
-    def labels(self, versions: Sequence[int], after: int = 0) -> dict[int, Label]:
-        """Return by number the labels of these versions, and the rejections that outlive a rollback."""
-        undone = "SELECT 1 FROM versions AS v WHERE forgets AND v.number > version AND parent < version"
-        taken_back = (
-            "SELECT 1 FROM labels AS l WHERE l.holds AND NOT l.taught AND l.number > labels.number AND "
-            + " AND ".join(f"l.{one} IS labels.{one}" for one in (*Fact._fields, "text", "source"))
-        )
-        lasting = f"holds = 0 AND NOT taught AND NOT EXISTS ({undone})"
-        lasting += f" AND NOT EXISTS ({taken_back} AND l.version <= ?2)"
-        rows = self._rows(
-            f"SELECT number, {_FACT}, holds, taught, text, source, picked "
-            f"FROM labels WHERE version > ?1 AND version <= ?2 AND ({_AMONG} OR ({lasting})) ORDER BY number",
-            *(after, versions[-1], _json(versions)),
-        )
-        return {
-            number: Label(
-                Fact(*fact), holds if holds is None else bool(holds), bool(taught), text, source, bool(picked)
-            )
-            for number, *fact, holds, taught, text, source, picked in rows
-        }
+    def labels(self, versions: Sequence[int]) -> dict[int, Label]:
+        """Return by number the labels of these versions, with the rejections that their rollbacks kept."""
+        labels = {number: label for number, _, label in self._labels(_AMONG, _json(versions))}
+        if rollbacks := self._rollbacks().intersection(versions):
+            for kept in self.rejections([version - 1 for version in rollbacks]):
+                labels |= kept
+        return labels
+
+    def rejections(self, versions: Sequence[int]) -> list[dict[int, Label]]:
+        """Return by number the rejections that stand in each version: those not accepted since."""
+        triple = "head, relation, tail"
+        rejected = f"({triple}) IN (SELECT {triple} FROM labels WHERE holds = 0 AND NOT taught)"
+        decisions = self._labels(f"holds NOT NULL AND NOT taught AND {rejected}")
+        parents, rollbacks = self._parents(), self._rollbacks()
+        standing: dict[int, dict[int, Label]] = {}
+        for version in sorted({*versions, *(one - 1 for one in rollbacks if one <= max(versions))}):
+            lineage = set(_lineage(parents, version))
+            kept = {number for rollback in rollbacks & lineage for number in standing[rollback - 1]}
+            last = {
+                (label.fact, label.text, label.source): (number, label)
+                for number, made, label in decisions
+                if made in lineage or number in kept
+            }
+            standing[version] = {number: label for number, label in last.values() if not label.holds}
+        return [standing[version] for version in versions]
 
     def findings(self, labels: Sequence[int]) -> dict[int, bytes]:
         query = "SELECT label, stages FROM findings WHERE label IN (SELECT value FROM json_each(?))"
@@ -236,6 +239,25 @@ class Workspace:
         query = f"SELECT arrays FROM fusions WHERE {_AMONG} ORDER BY version DESC LIMIT 1"
         rows = self._rows(query, _json(versions))
         return tensors.unpacked(rows[0][0]) if rows else None
+
+    def _parents(self) -> dict[int, int | None]:
+        return dict(self._rows("SELECT number, parent FROM versions"))
+
+    def _rollbacks(self) -> set[int]:
+        """Return the versions that kept the rejections of the version before them."""
+        return {
+            number
+            for (number,) in self._rows("SELECT number FROM versions WHERE kind = 'rollback' AND NOT forgets")
+        }
+
+    def _labels(self, where: str, *values: object) -> list[tuple[int, int, Label]]:
+        """Return labels in order, each after its number and version."""
+        query = f"SELECT number, version, {_FACT}, holds, taught, text, source, picked FROM labels"
+        rows = self._rows(f"{query} WHERE {where} ORDER BY number", *values)
+        return [
+            (number, made, Label(Fact(*fact), _WORDS[holds], bool(taught), text, source, bool(picked)))
+            for number, made, *fact, holds, taught, text, source, picked in rows
+        ]
 
     @property
     def _database(self) -> sqlite3.Connection:
@@ -277,6 +299,13 @@ class Workspace:
             else:
                 problem = f"has a damaged {DATABASE} ({error}). Restore it from a copy, or `init` another"
             raise WorkspaceError(f"{self.folder} {problem}.") from error
+
+
+def _lineage(parents: Mapping[int, int | None], version: int) -> list[int]:
+    lineage = [version]
+    while parent := parents[lineage[-1]]:
+        lineage.append(parent)
+    return lineage[::-1]
 
 
 def _json(values: Sequence[object]) -> str:

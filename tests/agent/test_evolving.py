@@ -280,3 +280,12 @@ def test_an_undo_is_refused_once_another_change_has_come(agent):
     with pytest.raises(InputError, match="has changed since"):
         agent.rollback(1, latest=mine)
     assert agent.version == 3
+
+
+def test_undoing_a_mistaken_accept_restores_a_rejection_that_an_earlier_rollback_kept(agent):
+    fact = {"head": "Lyon", "relation": "continent", "tail": "Europe"}
+    agent.accept([fact | {"label": False}])
+    kept = agent.rollback(1).version
+    agent.accept([fact])
+    agent.rollback(kept)
+    assert agent.check(**fact).reason == Agent.open(agent.folder, llm=None).check(**fact).reason == "rejected"
