@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +71,9 @@ class Aftermath:
 
         assert self._spool
         self._spool.seek(0)
-        for claim, line in zip(self._read(), self._spool, strict=False):
-            if outcome in (None, outcome_of(line)):
+        # Reading to the end is what notices a changed file.
+        for claim, line in zip_longest(self._read(), self._spool):
+            if line and outcome in (None, outcome_of(line)):
                 yield verdict_of(line, claim)
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -220,9 +220,9 @@ class Run:
             doubts = (doubt for key in keys for doubt in Result.of(journal[key]).doubts)
             judged = self._judged(self._referee, doubts)
             results = (Result.of(journal[key]) for key in keys)
-        for result, (start, claims) in zip(results, chunks(self._cascade, self._claims()), strict=False):
-            lines = result.lines.splitlines()
-            if (result.start, len(lines)) != (start, len(claims)):
+        for result, chunk in zip_longest(results, chunks(self._cascade, self._claims())):
+            (start, claims), lines = chunk or (0, []), result.lines.splitlines() if result else []
+            if len(lines) != len(claims):
                 raise InputError("The claims changed while they were being checked. Run the command again.")
             verdicts = map(verdict_of, lines, claims)
             if self._ray and self._reads:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
-from itertools import repeat
+from itertools import zip_longest
 from typing import Any
 
 from kgagent.claims import Claim, Triple
@@ -33,12 +33,12 @@ class Rivals:
         """Whether a claim could have rivals. Only such claims need be noted."""
         return not claim.problem and any(self._knowledge.shape(claim.relation))
 
-    def note(self, claims: Sequence[Linked], rows: Iterable[int] | None = None) -> None:
+    def note(self, claims: Sequence[Linked], rows: Iterable[int] = ()) -> None:
         """With their `rows` in the batch, `among` can answer for the claims."""
         shape, self._indexed = self._knowledge.shape, False
         values = [
             (row, *map(int, shape(one.claim.relation)), *_key(one), *one.claim.triple)
-            for row, one in zip(rows or repeat(None), claims, strict=False)
+            for row, one in zip_longest(rows, claims)
         ]
         self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
