@@ -124,6 +124,9 @@ def connected(address: str) -> Iterator[None]:
                 raise InputError(
                     f"--ray {address}: the cluster wants its token. Set RAY_AUTH_TOKEN."
                 ) from error
+            except Exception as error:  # Ray raises a bare Exception when its processes are slow to start.
+                cause = " ".join(str(error).split()).rstrip(".")
+                raise KgagentError(f"Ray did not start: {cause}. Run again, or leave out --ray.") from error
             try:
                 yield
             finally:

@@ -63,6 +63,7 @@ def test_a_killed_worker_changes_no_byte_and_costs_no_call(ray, workspace, claim
 def test_the_bare_option_starts_a_cluster_of_its_own(ray, agent, claims, kgagent_command, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", ray.get_runtime_context().gcs_address)
     done = kgagent_command("verify", "--ray", claims, "-w", agent.folder)
+    assert done.returncode == 1, done.stderr  # For the bad row.
     assert done.stdout.encode() == b"".join(map(verdict_line, agent.verify(claims)))
     assert len(ray._private.state.jobs()) == 1 and "Warning" not in done.stderr
 
