@@ -1,7 +1,5 @@
 """What `init` and `verify` cost on CoDEx-M, through the command line."""
 
-import resource
-import sys
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from eval.commands import kgagent
+from eval.commands import cost, kgagent
 from eval.metrics import report
 from eval.ranking import triples
 from kgagent.claims import Triple
@@ -25,12 +23,8 @@ def main(
     with tempfile.TemporaryDirectory() as scratch:
         folder, asked = workspace or Path(scratch) / "workspace", Path(scratch) / "claims.tsv"
         if not folder.exists():
-            seconds = kgagent(
-                "init", folder, "--graph", files / "train.tsv.gz", "--names", files / "names.tsv"
-            )
-            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-            peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-            report("init", {"seconds": seconds, "CPU s": usage.ru_utime + usage.ru_stime, "peak MB": peak})
+            given = "--graph", files / "train.tsv.gz", "--names", files / "names.tsv"
+            report("init", cost("-m", "kgagent", "init", folder, *given).figures())
         rows = [("head", "relation", "tail"), *distinct_claims(files, claims)]
         asked.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
         seconds = kgagent("verify", asked, "-w", folder, "-o", asked.with_suffix(".jsonl"), "--llm", "none")

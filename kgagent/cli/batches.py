@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import zip_longest
@@ -85,7 +86,7 @@ def partial_folder(claims: Path, outputs: Iterable[Path | None]) -> Path | None:
     """Return the folder for finished work: beside the first output file, else here under the claims' name."""
     named = next((path for path in outputs if path and str(path) != "-"), None)
     if not named and claims.is_file() and os.access(".", os.W_OK):
-        named = Path(claims.name)
+        named = Path(f"{claims.name}.{zlib.crc32(os.fsencode(claims.resolve())):08x}")
     return named and named.with_name(f"{named.name}.partial")
 
 

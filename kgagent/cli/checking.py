@@ -117,7 +117,7 @@ def verify(
                             write(lines)
                         noted.note(lines, summary.failures)
             except BrokenPipeError:  # `| head` has all that it wants.
-                batches.forget(resume)
+                batches.forget(run.used)
                 raise
         if keep:
             next(read())  # This fails if the file is no longer the one that was checked.
@@ -133,7 +133,7 @@ def verify(
             noted.errors += receipt.problems
             console.acknowledge(receipt, aside=True)
     if not summary.failures:
-        batches.forget(resume)
+        batches.forget(run.used)
     console.complain([*agent.skipped, *noted.errors], noted.more_errors)
     raise typer.Exit(bool(summary.failures))
 

@@ -104,6 +104,9 @@ class Run:
         resume: A folder in which to keep finished work, if a killed run should resume.
         workspace: The cascade's workspace, if other processes may share the work.
         ray: The address of the Ray cluster that does that work, or `local` for a private one.
+
+    Attributes:
+        used: The folder `resume`, once this run has kept its work there. Else it may be another run's.
     """
 
     def __init__(
@@ -122,6 +125,7 @@ class Run:
 
             check_address(ray, fetches=bool(cascade.settings.fetch or cascade.settings.wikipedia))
         self.summary = Summary(cascade.knowledge.snapshot.version)
+        self.used: Path | None = None
         self._cascade = cascade
         self._claims = claims
         self._make_referee = referee
@@ -241,7 +245,9 @@ class Run:
 
     def _journal(self, stack: ExitStack) -> Journal:
         context = (self._cascade.context(), self._provided, bool(self._referee)) if self._resume else None
-        return stack.enter_context(closing(Journal(self._resume, context)))
+        journal = stack.enter_context(closing(Journal(self._resume, context)))
+        self.used = journal.file and self._resume
+        return journal
 
     def _results(self, journal: Journal, stack: ExitStack) -> Iterator[tuple[bytes, Result]]:
         """Yield each chunk's key and result in order, working out those that the journal lacks."""

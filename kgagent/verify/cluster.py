@@ -38,7 +38,7 @@ _RESTARTS = 3
 def check_address(address: str, *, fetches: bool = False) -> None:
     """Refuse what cannot work, before any work."""
     if not find_spec("ray"):
-        raise InputError("--ray needs Ray. Install it with: pip install 'kgagent[ray]'")
+        raise InputError("--ray needs Ray. Install it with: pip install 'ray[data]~=2.61.0'")
     host, _, port = address.rpartition(":")
     if address not in (PRIVATE, "auto") and ("://" in host or not host or not port.isdecimal()):
         raise InputError(

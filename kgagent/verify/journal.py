@@ -24,22 +24,23 @@ class Journal:
         folder: Where it lasts. Without one, or while another run is using it, it is temporary.
 
     Attributes:
+        file: Where it lasts, if it does.
         earlier: How many results an interrupted run left.
     """
 
     def __init__(self, folder: Path | None, context: object) -> None:
         self._context = repr((_FORMAT, context)).encode(errors="backslashreplace")
-        self._file = folder and folder / "journal.sqlite"
+        self.file = folder and folder / "journal.sqlite"
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
         with self._failures():
             try:
-                self._database = _opened(self._file or "")
+                self._database = _opened(self.file or "")
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
                 logger.warning("Another run is using %s, so this one cannot be resumed.", folder)
-                self._file, self._database = None, _opened("")
+                self.file, self._database = None, _opened("")
             self.earlier: int = self._database.execute("SELECT count(*) FROM results").fetchone()[0]
 
     def key(self, task: bytes) -> bytes:
@@ -70,7 +71,7 @@ class Journal:
         except sqlite3.DatabaseError as error:
             remedy = "Check the disk" if isinstance(error, sqlite3.OperationalError) else "Delete it"
             raise InputError(
-                f"{self._file or 'A temporary file'}: {error}. {remedy}, and run again."
+                f"{self.file or 'A temporary file'}: {error}. {remedy}, and run again."
             ) from error
 
 
