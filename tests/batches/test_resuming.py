@@ -105,3 +105,11 @@ def test_a_journal_that_is_in_use_or_damaged_says_so(tmp_path, caplog):
     (tmp_path / "journal.sqlite").write_bytes(b"damaged" * 1000)
     with pytest.raises(InputError, match=r"journal\.sqlite.*Delete it"):
         Journal(tmp_path, "context")
+
+
+def test_a_run_leaves_the_work_of_another_alone(kgagent_command, workspace, tmp_path):
+    (tmp_path / "one.tsv").write_text("Lyon\tcontinent\tEurope\n")
+    (tmp_path / "out.jsonl.partial").mkdir()
+    (tmp_path / "out.jsonl.partial/llm.sqlite").write_text("paid for")
+    assert kgagent_command("verify", "one.tsv", "-w", workspace, "-o", "out.jsonl").returncode == 0
+    assert (tmp_path / "out.jsonl.partial/llm.sqlite").exists()
