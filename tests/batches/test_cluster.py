@@ -77,5 +77,5 @@ def test_what_cannot_work_is_refused_first(ray, workspace, monkeypatch):
     with pytest.raises(InputError, match="--fetch"):
         Agent.open(workspace, fetch=True).stream(claim, ray="auto")
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'kgagent\[ray\]'"):
+    with pytest.raises(InputError, match=r"pip install 'ray\[data\]"):
         agent.stream(claim, ray=True)
