@@ -18,8 +18,9 @@ from kgagent.curate.audit_duplicates import duplicates
 from kgagent.curate.audit_types import type_fits
 from kgagent.graph.index import Graph
 from kgagent.graph.wording import Wording
-from kgagent.verify.structure import Structure, build
+from kgagent.verify.structure import Structure
 from kgagent.verify.structure.columns import value_of
+from kgagent.verify.structure.training import build
 
 ERRORS = ("scale", "sign", "datatype", "other attribute", "other entity")
 SHARE = 0.03

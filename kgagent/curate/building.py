@@ -68,7 +68,7 @@ def built(
     graph = Graph.build((fact.claim if fact.dated else fact.triple for fact in facts), names, declarations)
     if not len(graph):
         return graph, {}
-    from kgagent.verify.structure import build
+    from kgagent.verify.structure.training import build
 
     return graph, build(graph, effort)
 

@@ -62,7 +62,9 @@ class Plan(NamedTuple):
             loss = Loss(penalty, relation_weight, 0.2, 0.4)
         else:
             loss = Loss(0.002, 0.0, 0.0, 0.1)
-        return cls(model, effort, width, candidates, int(np.clip(facts // 128, 32, 512)), epochs, loss)
+        # Small steps cost mostly Python's time, in which no other thread can train.
+        batch = max(facts // 128, min(facts // 32, 160) if effort == "fast" else 0)
+        return cls(model, effort, width, candidates, int(np.clip(batch, 32, 512)), epochs, loss)
 
     def steps(self, queries: int, share: float = 1) -> int:
         """Return the number of steps in `share` of the epochs."""

@@ -66,6 +66,12 @@ def bad_row(place: str, problem: str) -> Claim:
 
 def find_fields(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, int]:
     """Return the position of each field that a header names, or that the user chose."""
+    return dict(_fields(tuple(header), tuple(chosen.items())))
+
+
+@lru_cache(maxsize=256)  # A program that checks one claim at a time sends the same keys at each call.
+def _fields(header: tuple[str, ...], choices: tuple[tuple[str, str], ...]) -> dict[str, int]:
+    chosen = dict(choices)
     names = [folded(name) for name in header]
     found = {}
     for field, column in chosen.items():

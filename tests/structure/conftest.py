@@ -8,7 +8,8 @@ from kgagent.graph.wording import Wording
 from kgagent.spans import Span
 from kgagent.verify.findings import Linked
 from kgagent.verify.logistic import sigmoid
-from kgagent.verify.structure import Structure, build
+from kgagent.verify.structure import Structure
+from kgagent.verify.structure.training import build
 
 
 class Judge:

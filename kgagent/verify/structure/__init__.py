@@ -2,6 +2,5 @@
 
 from kgagent.verify.structure.model import Structure
 from kgagent.verify.structure.signals import FEATURES, SIGNALS
-from kgagent.verify.structure.training import build
 
-__all__ = ["FEATURES", "SIGNALS", "Structure", "build"]
+__all__ = ["FEATURES", "SIGNALS", "Structure"]
