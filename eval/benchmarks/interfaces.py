@@ -167,7 +167,7 @@ def prepared(folder: Path, size: Size, seed: int) -> list[Feature]:
         Feature("help", once * 5, ["--help"], workspace=None),
         Feature(f"init, {size.facts:,} facts", once, ["init", folder / "copy", *init], workspace=None),
         _check("check", held[:200]),
-        _check(f"check a text of {size.sentences} sentences", sourced, "--text", "{text}", workspace="empty"),
+        _check(f"check a {size.sentences}-sentence text", sourced, "--text", "{text}", workspace="empty"),
         _check(f"check in {size.documents:,} documents", born, workspace="library"),
         Feature(
             f"verify {size.claims:,} claims",
