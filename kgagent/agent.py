@@ -211,7 +211,7 @@ class Agent:
 
         Args:
             names: A names file for new or renamed things.
-            close: A fact with `valid_from` ends the open-ended other values of its head and relation.
+            close: A fact with `valid_from` ends its head and relation's one other open-ended value.
         """
         decided, verdicts, own_names = self._desk.rows(claims, layout)
         given = formats.read_names(names, self._desk.layout(layout)) if names else []

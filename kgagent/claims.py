@@ -1,6 +1,6 @@
 """What users bring: claims, the names of things, and what a schema declares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -56,6 +56,11 @@ class Name(NamedTuple):
     aliases: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, id: str, name: str, description: str, aliases: Iterable[str], types: Iterable[str]) -> "Name":
+        """Make one of fields that were stored as JSON, which has no tuples."""
+        return cls(id, name, description, tuple(aliases), tuple(types))
+
 
 Constraint = Literal[
     "single-valued",
@@ -92,13 +97,9 @@ class Declaration(NamedTuple):
     @property
     def takes(self) -> Literal["type", "number", ""]:
         """What its kind needs as a `value`."""
-        return (
-            "type"
-            if self.kind.endswith(("domain", "range"))
-            else "number"
-            if self.kind.endswith("mum")
-            else ""
-        )
+        if self.kind.endswith(("domain", "range")):
+            return "type"
+        return "number" if self.kind.endswith("mum") else ""
 
     @property
     def opposite(self) -> "Declaration | None":

@@ -1,5 +1,6 @@
 """How much of the machine to use."""
 
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -18,6 +19,14 @@ def cores() -> int:
     present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(present, int(limit) if limit.isdecimal() else 16))
+
+
+def collect_seldom() -> None:
+    """Set a process of our own up for batches, which make millions of small objects and hardly any cycles.
+
+    At its default rate, the collector took a fifth of `verify`.
+    """
+    gc.set_threshold(200_000, 20, 20)
 
 
 @contextmanager

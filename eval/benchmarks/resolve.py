@@ -1,10 +1,8 @@
 """Conflicting sources: author lists from online shops, and three sets of crowd votes beside crowd-kit."""
 
 import csv
-import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 import unicodedata
@@ -16,6 +14,7 @@ from typing import Annotated, Literal
 import numpy as np
 import typer
 
+from eval.commands import cost
 from eval.metrics import report, scores
 from kgagent.curate.resolution import resolve
 from kgagent.formats import Layout, read_claims
@@ -123,7 +122,4 @@ def race(votes: Path, truth: dict[str, str]) -> None:
 
 
 def _seconds(*arguments: str) -> float:
-    before = os.times()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    return cost(*arguments, output=subprocess.DEVNULL).cpu

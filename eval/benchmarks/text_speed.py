@@ -1,7 +1,6 @@
 """How long one check against text takes: in a new process, and in one that has the reader loaded."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import typer
 
 from eval import texts
+from eval.commands import cost
 from eval.metrics import report
 from eval.texts import Rows
 from kgagent import Agent, Claim
@@ -30,11 +30,8 @@ def main(data: Annotated[Path, typer.Option()]) -> None:
     with Agent(docs=data / "factbench" / "docs.jsonl.gz", llm=None) as agent:
         _warm("13,050 pages (FactBench)", agent, texts.factbench(data, Rows.odd))
 
-    command, seconds = [sys.executable, "-m", "kgagent", "check", *triple, "--text", text], []
-    for _ in range(3):
-        start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
-        seconds.append(time.perf_counter() - start)
+    command = "-m", "kgagent", "check", *triple, "--text", text
+    seconds = [cost(*command, output=subprocess.DEVNULL).seconds for _ in range(3)]
     report("A new process", {"median s": float(np.median(seconds))})
 
 

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from kgagent.cli import changing, checking, console, curating, demo, documents, history, rules, serving
+from kgagent.cores import collect_seldom
 from kgagent.errors import KgagentError
 
 app = typer.Typer(
@@ -23,9 +24,7 @@ app.add_typer(rules.app, name="rules")
 
 
 def main() -> None:
-    # A batch makes millions of small objects and hardly any cycles. At its default rate, the
-    # collector took a fifth of `verify`.
-    gc.set_threshold(200_000, 20, 20)
+    collect_seldom()
     # OpenBLAS's idle threads would spin for a tenth of a second, beside the one that is starting up.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     console.listen()

@@ -111,15 +111,17 @@ class Desk:
                 raise InputError("The graph has changed since, and that would be undone too.")
             if version == latest:
                 return None
+            if forget:
+                return Change("rollback", why, forgets=True)
             known, [now] = workspace.labels(lineage), workspace.rejections([latest])
-            rejected = [] if forget else [label.claim for number, label in now.items() if number not in known]
+            rejected = [label.claim for number, label in now.items() if number not in known]
             change = None
             if any(workspace.facts_about(frozenset(lineage), *claim.triple) for claim in rejected):
                 knowledge = Knowledge(snapshot.load(workspace, version), self.settings)
                 editor = Editor(workspace, Cascade(knowledge, self.settings), Receipt(version))
                 editor.drop(rejected)
                 change = editor.change("rollback", why)
-            return change or Change("rollback", why, forgets=forget)
+            return change or Change("rollback", why)
 
         receipt = self.write(work, who, version)
         if not receipt.changed:

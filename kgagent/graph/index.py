@@ -4,7 +4,6 @@ from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +22,7 @@ Row = tuple[int, int, int]
 
 def name_catalogue(arrays: Arrays | None = None) -> Catalogue[Name]:
     """Return the names that were packed as their fields after the id."""
-
-    def unpack(id: str, fields: Any) -> Name:
-        name, description, aliases, types = fields
-        return Name(id, name, description, tuple(aliases), tuple(types))
-
-    return Catalogue(unpack, arrays)
+    return Catalogue(lambda id, fields: Name.of(id, *fields), arrays)
 
 
 @dataclass(frozen=True, eq=False)

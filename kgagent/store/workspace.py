@@ -165,7 +165,7 @@ class Workspace:
     def names(self, versions: Sequence[int]) -> dict[str, Name]:
         query = f"SELECT id, name, description, aliases, types FROM names WHERE {_AMONG} ORDER BY rowid"
         return {
-            id: Name(id, name, description, tuple(orjson.loads(aliases)), tuple(orjson.loads(types)))
+            id: Name.of(id, name, description, orjson.loads(aliases), orjson.loads(types))
             for id, name, description, aliases, types in self._rows(query, _json(versions))
         }
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+from kgagent.cores import collect_seldom
 from kgagent.errors import InputError, KgagentError
 from kgagent.store.workspace import DATABASE, Workspace
-from kgagent.verify.processes import collect_seldom
 from kgagent.verify.tasks import Checker
 
 PRIVATE = "local"

@@ -4,7 +4,6 @@ The workers run this module. Unlike those of `multiprocessing`, they neither for
 nor import the user's script, so notebooks and scripts without a main guard may use them on any system.
 """
 
-import gc
 import logging
 import os
 import subprocess
@@ -16,6 +15,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
+
+from kgagent.cores import collect_seldom
 
 logger = logging.getLogger(__name__)
 
@@ -103,11 +104,6 @@ def _received(pipe: IO[bytes]) -> bytes | None:
     size = int.from_bytes(pipe.read(8))
     message = pipe.read(size)
     return message if size and len(message) == size else None
-
-
-def collect_seldom() -> None:
-    """A worker makes millions of small objects and hardly any cycles."""
-    gc.set_threshold(200_000, 20, 20)
 
 
 def _work(folder: Path) -> None:

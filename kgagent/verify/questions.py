@@ -48,12 +48,11 @@ class Question:
         if kind == "set":
             for provider, value in dict.fromkeys((p, v) for p, cell in self.said for v in meanings[cell]):
                 backers.setdefault(value, []).append(provider)
+            backers = {v: by for v, by in backers.items() if v.lower() not in _NO_ANSWER} or backers
         else:
             for provider, cell in dict(self.said).items():
                 backers.setdefault(meanings[cell][-1], []).append(provider)
-        if kind == "set":
-            backers = {v: by for v, by in backers.items() if v.lower() not in _NO_ANSWER} or backers
-        elif kind == "number":
+        if kind == "number":
             backers = {v: by for v, by in backers.items() if literals.number(v) is not None}
         self.backers = backers
 

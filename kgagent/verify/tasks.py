@@ -105,7 +105,7 @@ class Checker:
             settings,
             Sources(workspace.documents, settings) if header["reads"] else None,
             header["as_of"],
-            {id: Name(id, a, b, tuple(c), tuple(d)) for id, a, b, c, d in header["names"]},
+            {id: Name.of(id, *fields) for id, *fields in header["names"]},
         )
         if claims := list(provided):
             hear_providers(cascade, claims)

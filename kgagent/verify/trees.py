@@ -86,7 +86,7 @@ def contributions(trees: Arrays, features: NDArray[np.float32]) -> Floats:
 
 
 def _models(trees: Arrays) -> int:
-    """Early workspaces hold a model for each fold, to be averaged."""
+    """Workspaces of format 1 hold a model for each fold, to be averaged."""
     return int(trees["folds"].max(initial=0)) + 1 if "folds" in trees else 1
 
 

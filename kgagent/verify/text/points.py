@@ -3,6 +3,7 @@
 from typing import Literal
 
 from kgagent.claims import Triple
+from kgagent.graph.names import shortened
 from kgagent.verdicts import Quote, Reason
 from kgagent.verify.findings import Point
 from kgagent.verify.text.excerpts import Excerpt
@@ -140,4 +141,4 @@ def _name(document: Document) -> str:
 
 
 def _short(text: str, most: int = 100) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    return shortened(text, most)
